@@ -1,0 +1,132 @@
+package listing_test
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/millrace/millrace/ingest/internal/listing"
+)
+
+var tars = listing.Kind{What: "tar files", Accept: func(base string) bool { return strings.HasSuffix(base, ".tar") }}
+
+func tree(names ...string) fstest.MapFS {
+	fsys := fstest.MapFS{}
+	for _, name := range names {
+		fsys[name] = &fstest.MapFile{Data: []byte(name)}
+	}
+	return fsys
+}
+
+func names(files []listing.File) []string {
+	var names []string
+	for _, f := range files {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+func TestFindTakesAFileAFolderOrAGlob(t *testing.T) {
+	fsys := tree("a/s-08.tar", "a/s-09.tar", "a/s-10.tar", "a/._s-08.tar", "a/_tmp/x.tar", "a/notes.txt",
+		"a-1/deep/y.tar", "odd [1]/z.tar")
+	a := "a/s-08.tar|a/s-09.tar|a/s-10.tar"
+	for pattern, want := range map[string]string{
+		"":                 "a-1/deep/y.tar|" + a + "|odd [1]/z.tar",
+		"./a/":             a,
+		"a/*":              a,
+		"a/**":             a,
+		"a*":               "a-1/deep/y.tar|" + a,
+		"**/[xy].tar":      "a-1/deep/y.tar",
+		"a/notes.txt":      "a/notes.txt",
+		"a/_tmp":           "a/_tmp/x.tar",
+		"a/_t*/*.tar":      "a/_tmp/x.tar",
+		"odd [1]":          "odd [1]/z.tar",
+		"a/s-{09..10}.tar": "a/s-09.tar|a/s-10.tar",
+		"a/s-{08,10}.tar":  "a/s-08.tar|a/s-10.tar",
+	} {
+		files, err := listing.Find(t.Context(), fsys, pattern, tars)
+		if got := strings.Join(names(files), "|"); err != nil || got != want {
+			t.Errorf("%q: got %s, %v; want %s", pattern, got, err, want)
+		}
+	}
+}
+
+func TestFindSaysWhatItLookedFor(t *testing.T) {
+	fsys := tree("a/notes.txt", "s-0.tar")
+	for pattern, want := range map[string]string{
+		"a":            `no tar files in "a" (other files are there, such as "a/notes.txt")`,
+		"b/*.tar":      `no tar files match "b/*.tar"`,
+		"b.tar":        "b.tar",
+		"s-{0..1}.tar": "s-1.tar",
+	} {
+		_, err := listing.Find(t.Context(), fsys, pattern, tars)
+		if !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v; want %s", pattern, err, want)
+		}
+	}
+	for pattern, want := range map[string]string{
+		"/a": "relative", "../a": "relative", "[": "syntax", "{0..9999}{0..9999}": "more than",
+	} {
+		if _, err := listing.Find(t.Context(), fsys, pattern, tars); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v; want %s", pattern, err, want)
+		}
+	}
+}
+
+func TestFindFollowsLinksButNotLoops(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, tree("store/x.tar", "data/y.tar")); err != nil {
+		t.Fatal(err)
+	}
+	for name, target := range map[string]string{"more": "../store", "z.tar": "y.tar", "loop": ".", "stale": "gone"} {
+		if err := os.Symlink(target, filepath.Join(dir, "data", name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	files, err := listing.Find(t.Context(), os.DirFS(dir), "data", tars)
+	if want := []string{"data/more/x.tar", "data/y.tar", "data/z.tar"}; err != nil || !slices.Equal(names(files), want) {
+		t.Fatalf("got %v, %v; want %v", files, err, want)
+	}
+	if files[2].Size != files[1].Size {
+		t.Errorf("the link has size %d, its target %d", files[2].Size, files[1].Size)
+	}
+
+	if err := os.Symlink("gone", filepath.Join(dir, "data", "lost.tar")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := listing.Find(t.Context(), os.DirFS(dir), "data", tars); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a shard whose link leads nowhere gave %v", err)
+	}
+}
+
+func TestFindStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := listing.Find(ctx, tree("x.tar"), "", tars); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOpenRefusesARewrittenFile(t *testing.T) {
+	fsys := tree("x.tar")
+	files, err := listing.Find(t.Context(), fsys, "", tars)
+	if err != nil {
+		t.Fatal(err)
+	}
+	f, err := listing.Open(t.Context(), fsys, files[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	fsys["x.tar"].ModTime = time.Unix(1, 0)
+	if _, err := listing.Open(t.Context(), fsys, files[0]); !errors.Is(err, listing.ErrChanged) {
+		t.Errorf("got %v", err)
+	}
+}
