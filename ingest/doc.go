@@ -1,0 +1,2 @@
+// Package ingest loads training data in shuffled batches.
+package ingest

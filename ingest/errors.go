@@ -1,0 +1,41 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrTooLarge is the cause when a record or a page claims more bytes than the
+// loader's limit. Nothing has been allocated for it.
+var ErrTooLarge = errors.New("over the size limit")
+
+// A RecordError is the loss of one record, which could not be read or could not
+// be put into a batch. A [Source] sets only Err; the loader adds the place.
+type RecordError struct {
+	Part  string // the part's name
+	Index int64  // the record's position in the part, from 0
+	Err   error
+}
+
+func (e *RecordError) Error() string {
+	if e.Part == "" {
+		return fmt.Sprintf("ingest: bad record: %v", e.Err)
+	}
+	return fmt.Sprintf("ingest: %s: record %d: %v", e.Part, e.Index, e.Err)
+}
+
+func (e *RecordError) Unwrap() error { return e.Err }
+
+// A PartError is the loss of a part from one record to its end. The loader
+// makes one of every error from a [Source] that is not a [*RecordError].
+type PartError struct {
+	Part  string // the part's name
+	Index int64  // the position of the first record lost, from 0
+	Err   error
+}
+
+func (e *PartError) Error() string {
+	return fmt.Sprintf("ingest: %s: record %d and all after it are lost: %v", e.Part, e.Index, e.Err)
+}
+
+func (e *PartError) Unwrap() error { return e.Err }
