@@ -1,0 +1,158 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A search seats every member of one request in a ledger, or none.
+type search struct {
+	*ledger
+	shape *shape
+	seats []seat
+	// allowed, if set, can veto a node that has room.
+	allowed func(node int, d *demand) bool
+	// used holds the nodes of a StrictSpread request's members.
+	used map[int]bool
+}
+
+// run reports whether every member got a seat. If not, the ledger is as it was.
+func (s *search) run() bool {
+	s.seats = make([]seat, s.shape.members)
+	demands := s.order()
+	switch s.shape.strategy {
+	case StrictPack:
+		return s.together(demands)
+	case StrictSpread:
+		s.used = make(map[int]bool)
+		return s.inTurn(demands) || s.shape.members > 1 && s.firstFit(demands)
+	case Spread:
+		return s.inTurn(demands) || s.shape.members > 1 && s.firstFit(demands)
+	default:
+		return s.shape.members > 1 && s.together(demands) || s.firstFit(demands)
+	}
+}
+
+// order returns the demands, hardest first: those that fewest nodes can take,
+// then the largest.
+func (s *search) order() []*demand {
+	demands := make([]*demand, len(s.shape.demands))
+	for i := range demands {
+		demands[i] = &s.shape.demands[i]
+	}
+	choices := func(d *demand) int {
+		if d.eligible == nil {
+			return len(s.stocks)
+		}
+		return d.eligible.nodes
+	}
+	slices.SortStableFunc(demands, func(a, b *demand) int {
+		return cmp.Or(
+			cmp.Compare(choices(a), choices(b)),
+			slices.Compare(b.need[dimDevices:], a.need[dimDevices:]),
+			cmp.Compare(b.need[dimShare], a.need[dimShare]),
+			slices.Compare(b.need[:], a.need[:]),
+		)
+	})
+	return demands
+}
+
+// admits reports whether one more member of d may sit on a node.
+func (s *search) admits(node int, d *demand) bool {
+	return d.eligible.has(node) && s.stocks[node].fits(d) && !s.used[node] && (s.allowed == nil || s.allowed(node, d))
+}
+
+// find returns the first node at or after from that admits a member of d, or -1.
+func (s *search) find(from int, d *demand) int {
+	for {
+		node := s.index.next(from, &d.need, d.eligible)
+		if node < 0 || s.admits(node, d) {
+			return node
+		}
+		from = node + 1
+	}
+}
+
+func (s *search) sit(d *demand, member, node int, spread bool) {
+	s.seats[d.first+member] = s.take(node, d, spread)
+	if s.used != nil {
+		s.used[node] = true
+	}
+}
+
+func (s *search) undo() {
+	s.vacate(s.seats)
+	clear(s.used)
+}
+
+// firstFit seats each member on the first node with room.
+func (s *search) firstFit(demands []*demand) bool {
+	for _, d := range demands {
+		node := 0
+		for member := range d.count {
+			if node = s.find(node, d); node < 0 {
+				s.undo()
+				return false
+			}
+			s.sit(d, member, node, false)
+		}
+	}
+	return true
+}
+
+// inTurn seats each member on the next node with room, round and round.
+func (s *search) inTurn(demands []*demand) bool {
+	cursor := s.cursor
+	for _, d := range demands {
+		for member := range d.count {
+			node := s.find(cursor, d)
+			if node < 0 && cursor > 0 {
+				node = s.find(0, d)
+			}
+			if node < 0 {
+				s.undo()
+				return false
+			}
+			s.sit(d, member, node, true)
+			cursor = node + 1
+		}
+	}
+	s.cursor = cursor
+	return true
+}
+
+// together seats every member on the first node with room for all.
+func (s *search) together(demands []*demand) bool {
+	var total vector
+	for _, d := range demands {
+		for _, dim := range [...]int{dimCPU, dimMemory, dimDisk, dimDevices} {
+			total[dim] = plus(total[dim], times(d.count, d.need[dim]))
+		}
+		total[dimShare] = max(total[dimShare], d.need[dimShare])
+	}
+	in := demands[0].eligible
+	for node := s.index.next(0, &total, in); node >= 0; node = s.index.next(node+1, &total, in) {
+		if s.allOn(node, demands) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) allOn(node int, demands []*demand) bool {
+	for _, d := range demands {
+		if !d.eligible.has(node) || s.stocks[node].room(d) < d.count {
+			return false
+		}
+	}
+	for _, d := range demands {
+		for member := range d.count {
+			if !s.admits(node, d) {
+				s.undo()
+				return false
+			}
+			s.sit(d, member, node, false)
+		}
+	}
+	return true
+}
