@@ -1,0 +1,86 @@
+package vision
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"image/gif"
+	"image/png"
+	"io"
+
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
+	"golang.org/x/image/webp"
+
+	"github.com/millrace/millrace/ingest/internal/colour"
+	"github.com/millrace/millrace/ingest/internal/exif"
+	"github.com/millrace/millrace/ingest/internal/resample"
+)
+
+// A format is one that a library decodes, whole. They are listed here, and not
+// looked up in package image, so that the pixels do not depend on which
+// decoders the rest of the program registers.
+type format struct {
+	name        string
+	magic       string
+	config      func(io.Reader) (image.Config, error)
+	decode      func(io.Reader) (image.Image, error)
+	orientation func([]byte) exif.Orientation
+}
+
+var formats = []format{
+	{"PNG", "\x89PNG", png.DecodeConfig, png.Decode, exif.FromPNG},
+	{"WebP", "RIFF", webp.DecodeConfig, webp.Decode, exif.FromWebP},
+	{"GIF", "GIF8", gif.DecodeConfig, gif.Decode, nil},
+	{"BMP", "BM", bmp.DecodeConfig, bmp.Decode, nil},
+	{"TIFF", "II*\x00", tiff.DecodeConfig, tiff.Decode, exif.FromTIFF},
+	{"TIFF", "MM\x00*", tiff.DecodeConfig, tiff.Decode, exif.FromTIFF},
+}
+
+func formatOf(data []byte) (*format, error) {
+	if len(data) == 0 {
+		return nil, errors.New("the image is empty")
+	}
+	for i := range formats {
+		if bytes.HasPrefix(data, []byte(formats[i].magic)) {
+			return &formats[i], nil
+		}
+	}
+	return nil, fmt.Errorf("not a JPEG, PNG, GIF, WebP, BMP or TIFF file (it starts with %q): %w", data[:min(len(data), 16)], image.ErrFormat)
+}
+
+func (f *format) readHeader(data []byte) (size image.Point, o exif.Orientation, err error) {
+	config, err := f.config(bytes.NewReader(data))
+	if err != nil {
+		return size, o, fmt.Errorf("%s file: %w", f.name, err)
+	}
+	if f.orientation != nil {
+		o = f.orientation(data)
+	}
+	return image.Pt(config.Width, config.Height), o, nil
+}
+
+// planes decodes data, and returns planes that hold at least reach.
+func (f *format) planes(data []byte, reach image.Rectangle) ([]resample.Plane, colour.Model, error) {
+	img, err := f.decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, 0, fmt.Errorf("%s file: %w", f.name, err)
+	}
+	if paletted, ok := img.(*image.Paletted); ok {
+		return []resample.Plane{expandPalette(paletted, f.globalPalette(data), reach)}, colour.RGB, nil
+	}
+	if !reach.In(img.Bounds()) {
+		return nil, 0, fmt.Errorf("%s file: its pixels cover %v, which is less than its header says", f.name, img.Bounds())
+	}
+	planes, model := planesOf(img, reach)
+	return planes, model, nil
+}
+
+// globalPalette returns the palette in a file's header, if there is one.
+func (f *format) globalPalette(data []byte) color.Palette {
+	config, _ := f.config(bytes.NewReader(data)) // readHeader has seen it succeed
+	palette, _ := config.ColorModel.(color.Palette)
+	return palette
+}

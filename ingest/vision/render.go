@@ -1,0 +1,211 @@
+package vision
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"slices"
+	"sync"
+
+	"github.com/millrace/millrace/ingest"
+	"github.com/millrace/millrace/ingest/internal/colour"
+	"github.com/millrace/millrace/ingest/internal/exif"
+	"github.com/millrace/millrace/ingest/internal/jpeg"
+	"github.com/millrace/millrace/ingest/internal/resample"
+)
+
+// A renderer takes one image at a time from its bytes to its slot in a batch,
+// and keeps its memory for the next.
+type renderer struct {
+	jpeg    jpeg.Decoder
+	resizer resample.Resizer
+	// Planes pass back and forth between these two on their way to the slot.
+	front, back []byte
+	plane       [1]resample.Plane
+	points      []byte // a new entry for the index
+
+	job
+}
+
+// job is what open learns about an image.
+type job struct {
+	*recipe
+	img    Image
+	format *format // nil for JPEG and raw pixels
+	model  colour.Model
+	size   image.Point     // of the output
+	inside image.Rectangle // the part of the output that is not border
+	view   resample.View   // from the stored pixels to that part
+}
+
+var renderers = sync.Pool{New: func() any { return new(renderer) }}
+
+func borrowRenderer() *renderer { return renderers.Get().(*renderer) }
+
+func (r *renderer) giveBack() {
+	r.jpeg.Close()
+	r.job, r.plane[0] = job{}, resample.Plane{}
+	renderers.Put(r)
+}
+
+func (img Image) isRaw() bool { return img.Height != 0 || img.Width != 0 }
+
+// open reads an image's header, and works out which of its pixels are needed.
+func (r *renderer) open(recipe *recipe, img Image, seed uint64) error {
+	r.job = job{recipe: recipe, img: img}
+	stored, orientation, err := r.readHeader()
+	if err != nil {
+		return err
+	}
+	if stored.X < 1 || stored.Y < 1 {
+		return fmt.Errorf("an image of %dx%d has no pixels", stored.X, stored.Y)
+	}
+	if int64(stored.X) > r.MaxPixels/int64(stored.Y) {
+		return fmt.Errorf("%dx%d is more than %d pixels: %w", stored.X, stored.Y, r.MaxPixels, ingest.ErrTooLarge)
+	}
+	if img.isRaw() && len(img.Data) != 3*stored.X*stored.Y {
+		return fmt.Errorf("raw RGB of %dx%d takes %d bytes, not %d", stored.X, stored.Y, 3*stored.X*stored.Y, len(img.Data))
+	}
+	if r.IgnoreOrientation {
+		orientation = exif.Orientation{}
+	}
+	return r.chooseView(stored, orientation, seed)
+}
+
+func (r *renderer) readHeader() (size image.Point, o exif.Orientation, err error) {
+	switch data := r.img.Data; {
+	case r.img.isRaw():
+		return image.Pt(r.img.Width, r.img.Height), o, nil
+	case bytes.HasPrefix(data, []byte(jpeg.Magic)):
+		h, err := r.jpeg.Open(data)
+		r.model = h.Model
+		return image.Pt(h.Width, h.Height), exif.FromTIFF(h.Exif), err
+	default:
+		if r.format, err = formatOf(data); err != nil {
+			return size, o, err
+		}
+		return r.format.readHeader(data)
+	}
+}
+
+// chooseView applies the transform to the upright image, and restates the result
+// in terms of the stored one.
+func (j *job) chooseView(stored image.Point, o exif.Orientation, seed uint64) error {
+	upright := stored
+	if o.Transpose {
+		upright = image.Pt(stored.Y, stored.X)
+	}
+	v, err := j.transform.view(upright, seed)
+	if err != nil {
+		return err
+	}
+	j.size = image.Pt(v.X.N, v.Y.N)
+	j.inside.Min.X, j.inside.Max.X = trimBorder(&v.X)
+	j.inside.Min.Y, j.inside.Max.Y = trimBorder(&v.Y)
+	if o.Transpose {
+		v = resample.View{X: v.Y, Y: v.X, Transposed: true}
+	}
+	if o.MirrorX {
+		v.X = v.X.Mirror(stored.X)
+	}
+	if o.MirrorY {
+		v.Y = v.Y.Mirror(stored.Y)
+	}
+	j.view = v
+	return nil
+}
+
+// trimBorder confines a to the scaled image, and returns the outputs that remain.
+func trimBorder(a *resample.Axis) (lo, hi int) {
+	lo, hi = max(0, -a.From), min(a.N, a.Scaled-a.From)
+	a.From, a.N = a.From+lo, hi-lo
+	return lo, hi
+}
+
+// render fills slot, a batch of one, with the open image.
+func (r *renderer) render(slot Batch, index *index, key ingest.Key) error {
+	planes, err := r.decode(index, key)
+	if err != nil {
+		return err
+	}
+	slot.Labels[0] = r.img.Label
+	if !r.model.Linear() {
+		planes = r.convertFirst(planes)
+	}
+	r.front = r.resizer.Resize(r.front[:0], planes, r.view)
+
+	bordered := r.inside.Size() != r.size
+	// next returns where a step writes, and makes that the next step's input.
+	next := func(last bool, size image.Point) (dst, src []byte) {
+		if last && slot.Floats == nil {
+			return slot.Pixels, r.front
+		}
+		return r.swap(3 * size.X * size.Y)
+	}
+	dst, src := next(!bordered && !r.ChannelsLast, r.inside.Size())
+	colour.ToRGB(dst, src, r.model)
+	if bordered {
+		r.addBorder(next(!r.ChannelsLast, r.size))
+	}
+	if r.ChannelsLast {
+		colour.Interleave(next(true, r.size))
+	}
+	for i, scaling := range r.scalings {
+		n := len(r.front) / len(r.scalings)
+		scaling.Apply(slot.Floats[i*n:][:n], r.front[i*n:][:n])
+	}
+	return nil
+}
+
+// swap makes front a buffer of n bytes, and returns it and the old front.
+func (r *renderer) swap(n int) (front, old []byte) {
+	r.front, r.back = slices.Grow(r.back[:0], n)[:n], r.front
+	return r.front, r.back
+}
+
+// decode returns planes that hold what the view reads.
+func (r *renderer) decode(index *index, key ingest.Key) (planes []resample.Plane, err error) {
+	switch data := r.img.Data; {
+	case r.img.isRaw():
+		r.plane[0] = interleaved(data, 3*r.img.Width, 3, image.Point{})
+		return r.plane[:], nil
+	case r.format != nil:
+		planes, r.model, err = r.format.planes(data, r.view.Reach())
+		return planes, err
+	case index == nil || !r.jpeg.Indexable():
+		return r.jpeg.Decode(r.view.Reach(), nil)
+	default:
+		tag, points := index.find(key, data)
+		planes, err = r.jpeg.Decode(r.view.Reach(), points)
+		if points == nil && err == nil {
+			r.points = r.jpeg.AppendIndex(r.points[:0], index.allowance(len(data)))
+			index.add(tag, r.points)
+		}
+		return planes, err
+	}
+}
+
+// convertFirst turns what the view reads into RGB at its full size.
+func (r *renderer) convertFirst(planes []resample.Plane) []resample.Plane {
+	reach := r.view.Reach()
+	n := reach.Dx() * reach.Dy()
+	r.front = r.resizer.Resize(r.front[:0], planes, resample.Identity(reach))
+	dst, src := r.swap(3 * n)
+	colour.ToRGB(dst, src, r.model)
+	r.swap(0) // so that resizing does not write over it
+	r.model, planes = colour.RGB, planes[:3]
+	for c := range planes {
+		planes[c] = resample.Plane{Pix: dst[c*n:], Stride: reach.Dx(), Step: 1, Origin: reach.Min}
+	}
+	return planes
+}
+
+// addBorder copies three planes of the inside to their places on black.
+func (j *job) addBorder(dst, src []byte) {
+	clear(dst)
+	for c := range 3 {
+		for y := j.inside.Min.Y; y < j.inside.Max.Y; y++ {
+			src = src[copy(dst[(c*j.size.Y+y)*j.size.X+j.inside.Min.X:], src[:j.inside.Dx()]):]
+		}
+	}
+}
