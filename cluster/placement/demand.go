@@ -47,6 +47,9 @@ type shape struct {
 	demands  []demand
 	members  int
 	strategy Strategy
+	// tight says that first fit fails even on idle nodes, so that a longer
+	// search is worth its cost.
+	tight bool
 }
 
 func (p *Pool) compile(r Request) *shape {

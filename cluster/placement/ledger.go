@@ -25,6 +25,13 @@ func newStock(n *Node) stock {
 	return s
 }
 
+func (s *stock) offer() vector {
+	if s.cordoned {
+		return closed
+	}
+	return s.free
+}
+
 func (s *stock) countGPUs() {
 	s.free[dimShare], s.free[dimDevices] = 0, 0
 	for _, free := range s.gpus {
@@ -105,11 +112,37 @@ func (s *stock) adjust(d *demand, devices []int, sign int64) {
 	s.countGPUs()
 }
 
+// A journal lists the nodes of the latest events of some kind.
+type journal struct {
+	nodes     []int
+	forgotten int
+}
+
+func (j *journal) add(node int) {
+	const keep = 4096
+	if len(j.nodes) == 2*keep {
+		j.nodes, j.forgotten = append(j.nodes[:0], j.nodes[keep:]...), j.forgotten+keep
+	}
+	j.nodes = append(j.nodes, node)
+}
+
+// len returns the number of events there have ever been.
+func (j *journal) len() int { return j.forgotten + len(j.nodes) }
+
+// since returns the nodes of all but the first n events, if it still has them.
+func (j *journal) since(n int) (nodes []int, ok bool) {
+	if n < j.forgotten {
+		return nil, false
+	}
+	return j.nodes[n-j.forgotten:], true
+}
+
 // A ledger is what every node has free, with an index to search it by.
 type ledger struct {
-	stocks []stock
-	index  index
-	cursor int // where Spread goes on from
+	stocks  []stock
+	index   index
+	cursor  int     // where Spread goes on from
+	changed journal // for masks to catch up on
 }
 
 func newLedger(nodes []Node) *ledger {
@@ -122,11 +155,21 @@ func newLedger(nodes []Node) *ledger {
 }
 
 func (l *ledger) reindex(node int) {
-	if s := &l.stocks[node]; s.cordoned {
-		l.index.set(node, closed)
-	} else {
-		l.index.set(node, s.free)
+	l.index.set(node, l.stocks[node].offer())
+	l.changed.add(node)
+}
+
+// next returns the first node at or after from that is in the mask and whose
+// free amounts cover need, or -1.
+func (l *ledger) next(from int, need *vector, in *mask) int {
+	if in == nil {
+		return l.index.next(from, need)
 	}
+	from, _ = slices.BinarySearch(in.nodes, from)
+	if i := in.indexOver(l).next(from, need); i >= 0 {
+		return in.nodes[i]
+	}
+	return -1
 }
 
 // A seat is one member's place in a ledger.

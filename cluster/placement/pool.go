@@ -48,8 +48,9 @@ type Pool struct {
 	live   *ledger
 	empty  *ledger // the same nodes with no work: what could ever fit
 	masks  map[string]*mask
-	key    []byte // scratch
-	freed  uint64 // counts the changes that made room
+	masked int     // the masks' sizes, summed
+	key    []byte  // scratch
+	freed  journal // the changes that made room
 }
 
 // NewPool returns a pool of the nodes, with nothing placed. Nodes are filled in
@@ -85,9 +86,16 @@ func (p *Pool) Check(r Request) error {
 }
 
 func (p *Pool) check(sh *shape) error {
-	p.empty.cursor = 0
 	s := search{ledger: p.empty, shape: sh}
-	if !s.run() {
+	demands := s.begin()
+	var fits bool
+	if sh.strategy == StrictPack {
+		fits = s.together(demands)
+	} else if fits = s.firstFit(demands); !fits && len(demands) > 1 {
+		sh.tight = true
+		fits = s.anyhow(demands)
+	}
+	if !fits {
 		return p.explain(sh)
 	}
 	p.empty.vacate(s.seats)
@@ -101,17 +109,21 @@ func (p *Pool) Place(r Request) ([]Assignment, error) {
 		return nil, err
 	}
 	sh := p.compile(r)
-	if assignments := p.place(sh, nil); assignments != nil {
+	if assignments := p.place(&search{ledger: p.live, shape: sh}); assignments != nil {
 		return assignments, nil
 	}
 	if err := p.check(sh); err != nil {
 		return nil, err
 	}
+	if sh.tight {
+		if assignments := p.place(&search{ledger: p.live, shape: sh}); assignments != nil {
+			return assignments, nil
+		}
+	}
 	return nil, ErrBusy
 }
 
-func (p *Pool) place(sh *shape, allowed func(int, *demand) bool) []Assignment {
-	s := search{ledger: p.live, shape: sh, allowed: allowed}
+func (p *Pool) place(s *search) []Assignment {
 	if !s.run() {
 		return nil
 	}
@@ -131,7 +143,7 @@ func (p *Pool) Release(assignments ...Assignment) {
 	for _, a := range assignments {
 		if a.pool == p {
 			p.live.vacate(a.seat)
-			p.freed++
+			p.freed.add(a.seat[0].node)
 		}
 	}
 }
@@ -148,7 +160,7 @@ func (p *Pool) setCordoned(name string, cordoned bool) bool {
 	if ok {
 		p.live.stocks[node].cordoned = cordoned
 		p.live.reindex(node)
-		p.freed++
+		p.freed.add(node)
 	}
 	return ok
 }

@@ -23,7 +23,7 @@ type Queue[T any] struct {
 	lanes   map[string]*lane[T]
 	ready   laneHeap[T]
 	blocked []*lane[T] // lanes taken off ready, in order, since the pool last gained room
-	freed   uint64     // the pool's count when blocked was last emptied
+	freed   int        // the length of the pool's journal when blocked was last emptied
 	arrived uint64
 	len     int
 	key     []byte // scratch
@@ -45,6 +45,8 @@ type lane[T any] struct {
 	priority   int
 	head, tail *Ticket[T]
 	at         int // index in the heap
+	blocked    bool
+	refusal    refusal[T]
 }
 
 // NewQueue returns an empty queue in front of a pool.
@@ -65,6 +67,7 @@ func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 			return nil, err
 		}
 		l = &lane[T]{queue: q, key: string(q.key), shape: q.pool.compile(r), priority: r.Priority}
+		l.refusal.freed = -1
 		if err := q.pool.check(l.shape); err != nil {
 			return nil, err
 		}
@@ -90,22 +93,18 @@ func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 // its assignments. It returns false if none can; call it again after Push,
 // Cancel, or a change to the pool.
 func (q *Queue[T]) Next() (value T, assignments []Assignment, ok bool) {
-	if q.freed != q.pool.freed {
+	if q.freed != q.pool.freed.len() {
 		q.unblock()
 	}
 	for len(q.ready) > 0 && len(q.blocked) < lookahead {
 		l := q.ready[0]
-		var allowed func(int, *demand) bool
-		if len(q.blocked) > 0 {
-			allowed = q.spare
-		}
-		if assignments = q.pool.place(l.shape, allowed); assignments != nil {
+		if assignments = q.try(l); assignments != nil {
 			value = l.head.value
 			q.remove(l.head)
 			return value, assignments, true
 		}
 		heap.Pop(&q.ready)
-		q.blocked = append(q.blocked, l)
+		q.blocked, l.blocked = append(q.blocked, l), true
 	}
 	return value, nil, false
 }
@@ -144,68 +143,11 @@ func (q *Queue[T]) remove(t *Ticket[T]) {
 
 func (q *Queue[T]) unblock() {
 	for _, l := range q.blocked {
+		l.blocked = false
 		heap.Push(&q.ready, l)
 	}
 	clear(q.blocked)
-	q.blocked, q.freed = q.blocked[:0], q.pool.freed
-}
-
-// spare reports whether a member of d can sit on a node without delaying any
-// request that waits ahead of it.
-func (q *Queue[T]) spare(node int, d *demand) bool {
-	for _, l := range q.blocked {
-		if q.pool.delays(node, d, l.shape) {
-			return false
-		}
-	}
-	return true
-}
-
-// delays reports whether seating a member of d would take something that the
-// waiting request would use on that node.
-func (p *Pool) delays(node int, d *demand, waiting *shape) bool {
-	have := &p.live.stocks[node]
-	var kept vector
-	keptCustom := make([]int64, len(d.custom))
-	for i := range waiting.demands {
-		w := &waiting.demands[i]
-		if !w.eligible.has(node) {
-			continue
-		}
-		n := p.empty.stocks[node].room(w)
-		switch {
-		case waiting.strategy == StrictPack && n < w.count:
-			return false
-		case n == 0:
-			continue
-		case waiting.strategy == StrictSpread:
-			n = 1
-		}
-		if w.wantsGPU() && d.wantsGPU() {
-			return true
-		}
-		for dim := range dimShare {
-			kept[dim] = plus(kept[dim], times(n, w.need[dim]))
-		}
-		for j, c := range d.custom {
-			for _, wc := range w.custom {
-				if wc.name == c.name {
-					keptCustom[j] = plus(keptCustom[j], times(n, wc.amount))
-				}
-			}
-		}
-	}
-	for dim := range dimShare {
-		if d.need[dim] > 0 && have.free[dim]-d.need[dim] < kept[dim] {
-			return true
-		}
-	}
-	for j, c := range d.custom {
-		if have.custom[c.name]-c.amount < keptCustom[j] {
-			return true
-		}
-	}
-	return false
+	q.blocked, q.freed = q.blocked[:0], q.pool.freed.len()
 }
 
 // A laneHeap orders lanes by priority, then by their oldest request.
