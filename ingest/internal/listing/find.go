@@ -12,15 +12,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // A File is one listed file.
 type File struct {
 	Name    string // path within the file system
 	Size    int64
-	Version string // changes when the file is rewritten
+	Version string // changes when the file is rewritten, and perhaps when it is copied: see [Fingerprints]
 }
 
 // A Kind describes the files that a format reads.
@@ -33,14 +31,14 @@ type Kind struct {
 }
 
 // Find lists, sorted by name, the files that pattern stands for: a file; a folder, with everything below it (the empty
-// pattern is the root); or a glob, with the syntax of [doublestar.Match] and numeric ranges such as {000..127}. A
+// pattern is the root); or a glob, with the syntax of doublestar and numeric ranges such as {000..127}. A
 // name that exists is never taken for a glob. Names that start with a dot or an underscore are passed over unless the
 // pattern spells them out. Symbolic links are followed.
 //
 // Finding nothing is an error that matches [fs.ErrNotExist]. Errors carry no package prefix.
 func Find(ctx context.Context, fsys fs.FS, pattern string, kind Kind) ([]File, error) {
 	f := finder{fsys: Bind(ctx, fsys), kind: kind, files: map[string]File{}}
-	roots, err := Match(ctx, fsys, pattern)
+	roots, err := Match(ctx, fsys, pattern, Hidden)
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +63,11 @@ type finder struct {
 }
 
 func (f *finder) add(ctx context.Context, root Root) error {
-	if !root.Info.IsDir() {
-		if root.Named || f.accept(root.Name) {
-			f.files[root.Name] = Describe(root.Name, root.Info)
+	if !root.Entry.IsDir() {
+		if !root.Named && !f.accept(root.Name) {
+			return nil
 		}
-		return nil
+		return f.keep(root.Name, root.Entry)
 	}
 	return Walk(ctx, f.fsys, root.Name, Hidden, func(dir string, entries []fs.DirEntry) error {
 		for _, entry := range entries {
@@ -77,16 +75,23 @@ func (f *finder) add(ctx context.Context, root Root) error {
 			if !f.accept(name) {
 				continue
 			}
-			info, err := entry.Info()
-			if err != nil {
+			if err := f.keep(name, entry); err != nil {
 				return err
 			}
-			f.mu.Lock()
-			f.files[name] = Describe(name, info)
-			f.mu.Unlock()
 		}
 		return nil
 	})
+}
+
+func (f *finder) keep(name string, entry fs.DirEntry) error {
+	info, err := entry.Info()
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.files[name] = Describe(name, info)
+	return nil
 }
 
 func (f *finder) accept(name string) bool {
@@ -105,69 +110,6 @@ func (f *finder) accept(name string) bool {
 // _SUCCESS, _temporary.
 func Hidden(base string) bool {
 	return strings.HasPrefix(base, ".") || strings.HasPrefix(base, "_")
-}
-
-// A Root is a file or folder that a pattern names or matches.
-type Root struct {
-	Name  string
-	Info  fs.FileInfo
-	Named bool // spelled out, not matched by a wildcard
-}
-
-// Match resolves a pattern, as [Find] defines it, without looking inside the folders that it matches.
-func Match(ctx context.Context, fsys fs.FS, pattern string) ([]Root, error) {
-	fsys = Bind(ctx, fsys)
-	clean := path.Clean(pattern)
-	if !fs.ValidPath(clean) {
-		return nil, fmt.Errorf("path %q must be relative to the root of the file system, and stay inside it", pattern)
-	}
-	info, err := fs.Stat(fsys, clean)
-	if err == nil {
-		return []Root{{Name: clean, Info: info, Named: true}}, nil
-	}
-	if !isGlob(clean) {
-		return nil, err
-	}
-	globs, err := expandRanges(clean)
-	if err != nil {
-		return nil, err
-	}
-	var roots []Root
-	for _, glob := range globs {
-		names := []string{glob}
-		if isGlob(glob) {
-			if names, err = doublestar.Glob(fsys, glob, doublestar.WithFailOnIOErrors()); err != nil {
-				return nil, fmt.Errorf("glob %q: %w", pattern, err)
-			}
-		}
-		for _, name := range names {
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
-			if revealsHidden(glob, name) {
-				continue
-			}
-			info, err := fs.Stat(fsys, name)
-			if err != nil {
-				return nil, err
-			}
-			roots = append(roots, Root{Name: name, Info: info, Named: name == glob})
-		}
-	}
-	return roots, nil
-}
-
-func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[{") }
-
-// revealsHidden reports whether name has a hidden element that only a leading wildcard of glob could have matched.
-func revealsHidden(glob, name string) bool {
-	for element := range strings.SplitSeq(name, "/") {
-		spelled := func(g string) bool { return Hidden(g) && doublestar.MatchUnvalidated(g, element) }
-		if element != "." && Hidden(element) && !slices.ContainsFunc(strings.Split(glob, "/"), spelled) {
-			return true
-		}
-	}
-	return false
 }
 
 // Empty returns the error for a pattern that gave no files. It matches [fs.ErrNotExist]. Other, if not empty, is a

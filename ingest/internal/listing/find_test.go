@@ -130,3 +130,21 @@ func TestOpenRefusesARewrittenFile(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestFingerprintsFollowContentNotTime(t *testing.T) {
+	edited := func(at int) *fstest.MapFile {
+		data := make([]byte, 5000)
+		data[at] = 1
+		return &fstest.MapFile{Data: data, ModTime: time.Unix(int64(at), 0)}
+	}
+	fsys := fstest.MapFS{"a.tar": edited(0), "b.tar": edited(0), "c.tar": edited(1), "d.tar": edited(4998), "e.tar": edited(4999)}
+	fsys["b.tar"].ModTime = time.Unix(99, 0)
+	files, err := listing.Find(t.Context(), fsys, "", tars)
+	if err != nil {
+		t.Fatal(err)
+	}
+	prints, err := listing.Fingerprints(t.Context(), fsys, files)
+	if err != nil || prints[0] != prints[1] || len(slices.Compact(slices.Clone(prints))) != 4 {
+		t.Errorf("got %q, %v; want only the first two alike", prints, err)
+	}
+}

@@ -10,10 +10,15 @@ import (
 // ErrChanged reports a file that is no longer the one that was listed.
 var ErrChanged = errors.New("the file has changed since it was listed")
 
+// A bucket is a file system across a network, whose files have versions that are the same for every client.
+type bucket interface {
+	WithContext(context.Context) fs.FS
+}
+
 // Bind returns fsys with its calls tied to ctx, if it has a method WithContext(context.Context) fs.FS, as a bucket
 // does; otherwise fsys itself.
 func Bind(ctx context.Context, fsys fs.FS) fs.FS {
-	if remote, ok := fsys.(interface{ WithContext(context.Context) fs.FS }); ok {
+	if remote, ok := fsys.(bucket); ok {
 		return remote.WithContext(ctx)
 	}
 	return fsys

@@ -60,10 +60,7 @@ func (w *walker) walk(ctx context.Context, dir *folder) error {
 		if w.skip(entry.Name()) {
 			continue
 		}
-		if entry.Type()&fs.ModeSymlink != 0 {
-			entry = w.follow(dir.name, entry)
-		}
-		switch {
+		switch entry = follow(w.fsys, dir.name, entry); {
 		case entry.Type().IsRegular():
 			files = append(files, entry)
 		case entry.IsDir():
@@ -82,6 +79,9 @@ func (w *walker) walk(ctx context.Context, dir *folder) error {
 // read returns a folder's entries, or none if the folder is one of its own ancestors. It goes through Open because
 // [fs.ReadDir] sorts, which callers do better themselves.
 func (w *walker) read(dir *folder) ([]fs.DirEntry, error) {
+	if _, ok := w.fsys.(bucket); ok {
+		return fs.ReadDir(w.fsys, dir.name) // it has no links, and Open would cost two more requests
+	}
 	f, err := w.fsys.Open(dir.name)
 	if err != nil {
 		return nil, err
@@ -101,8 +101,11 @@ func (w *walker) read(dir *folder) ([]fs.DirEntry, error) {
 	return fs.ReadDir(w.fsys, dir.name)
 }
 
-func (w *walker) follow(dir string, entry fs.DirEntry) fs.DirEntry {
-	info, err := fs.Stat(w.fsys, path.Join(dir, entry.Name()))
+func follow(fsys fs.FS, dir string, entry fs.DirEntry) fs.DirEntry {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return entry
+	}
+	info, err := fs.Stat(fsys, path.Join(dir, entry.Name()))
 	return link{name: entry.Name(), target: info, err: err}
 }
 
