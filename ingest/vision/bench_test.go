@@ -86,7 +86,7 @@ func BenchmarkStandardLibrary(b *testing.B) {
 func prepared(tb testing.TB, t vision.Transform, opts vision.Options, d ingest.Dataset) ingest.Batcher[vision.Image, *vision.Batch] {
 	tb.Helper()
 	batcher := vision.Batches(t, opts)
-	if err := batcher.(interface{ Prepare(ingest.Dataset) error }).Prepare(d); err != nil {
+	if err := batcher.(ingest.Preparer).Prepare(d); err != nil {
 		tb.Fatal(err)
 	}
 	return batcher

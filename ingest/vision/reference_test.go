@@ -132,3 +132,5 @@ func TestPublicFilesMatchPillow(t *testing.T) {
 		t.Errorf("median of %.1f dB over the photos, want 46 or more", median)
 	}
 }
+
+func TestEveryKindOfFileMatchesPillow(t *testing.T) { matchPillow(t, "testdata", "images.tsv") }

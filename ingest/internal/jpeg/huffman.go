@@ -83,7 +83,8 @@ type code struct {
 	advance      int
 }
 
-func (t *tables) init() {
+// setFixedEntries sets what is the same for every file.
+func (t *tables) setFixedEntries() {
 	fill(t.steps[stopTable:][:tableSize], stop)
 	fill(t.steps[stopSubtable:][:longSize], stop)
 	for size := 1; size <= maxValueBits; size++ {

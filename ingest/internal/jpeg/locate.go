@@ -71,8 +71,8 @@ func tablePeriod(blocks []scanBlock) int {
 	return period
 }
 
-// finished returns the position after each whole period, of the n blocks that
-// a lane was started on, and after each block within those.
+// finished returns the position after each block that a lane has done, of the n
+// that it was started on, as far as they make whole periods.
 func (l *locator) finished(lane, n int) []uint32 {
 	done := n - l.machine.blocksLeft(lane)
 	return l.machine.ends[lane][l.machine.firstBlock(n):][:done-done%l.period]
@@ -97,18 +97,17 @@ func (l *locator) guess(total int) {
 	}
 	for m.busy() {
 		lane := l.kernels.skip(m, l.stream.bytes)
-		walk, pos := append(l.walks[lane], l.finished(lane, leg)...), m.pos[lane]
-		bad := m.blocksLeft(lane) > 0
+		l.walks[lane] = append(l.walks[lane], l.finished(lane, leg)...)
+		walk, pos, bad := l.walks[lane], m.pos[lane], m.blocksLeft(lane) > 0
 		switch {
 		case pos >= goals[lane] || len(walk) > total || bad && (lane == 0 || len(walk) > settled || pos+maxCodeBits > end):
 			m.idle(lane)
 		case bad:
-			walk = append(walk[:0], pos+1)
+			l.walks[lane] = append(l.walks[lane][:0], pos+1)
 			m.start(lane, pos+1, leg)
 		default:
 			m.start(lane, pos, leg)
 		}
-		l.walks[lane] = walk
 	}
 }
 

@@ -33,7 +33,7 @@ type machine struct {
 
 func newMachine() *machine {
 	m := new(machine)
-	m.tables.init()
+	m.setFixedEntries()
 	m.route[0] = idleTable
 	for slot := range m.places {
 		m.places[slot] = uint16(slot&^63) + uint16(unzigzag[slot&63])
