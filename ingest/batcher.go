@@ -25,9 +25,9 @@ type Batcher[T, B any] interface {
 }
 
 // A Preparer is a [Batcher] that wants to know the dataset's size. NewLoader
-// calls Prepare once, before any other method.
+// calls Prepare once, before any other method, and returns its error.
 type Preparer interface {
-	Prepare(Dataset)
+	Prepare(Dataset) error
 }
 
 // A Copier is a [Batcher] that can promise that a batch does not point into the
@@ -68,7 +68,7 @@ type mapper[T, U, B any] struct {
 
 func (m mapper[T, U, B]) New(n int) (B, int64)        { return m.next.New(n) }
 func (m mapper[T, U, B]) Keep(batch B, slots []int) B { return m.next.Keep(batch, slots) }
-func (m mapper[T, U, B]) Prepare(d Dataset)           { prepare(m.next, d) }
+func (m mapper[T, U, B]) Prepare(d Dataset) error     { return prepare(m.next, d) }
 func (m mapper[T, U, B]) Copies() bool                { return copies(m.next) }
 
 func (m mapper[T, U, B]) Put(ctx context.Context, batch B, slot int, key Key, value T) error {
@@ -79,10 +79,11 @@ func (m mapper[T, U, B]) Put(ctx context.Context, batch B, slot int, key Key, va
 	return m.next.Put(ctx, batch, slot, key, mapped)
 }
 
-func prepare(batcher any, d Dataset) {
+func prepare(batcher any, d Dataset) error {
 	if p, ok := batcher.(Preparer); ok {
-		p.Prepare(d)
+		return p.Prepare(d)
 	}
+	return nil
 }
 
 func copies(batcher any) bool {

@@ -5,9 +5,14 @@ import (
 	"fmt"
 )
 
-// ErrTooLarge is the cause when a record or a page claims more bytes than the
-// loader's limit. Nothing has been allocated for it.
-var ErrTooLarge = errors.New("over the size limit")
+var (
+	// ErrTooLarge is the cause when a record or a page claims more bytes than
+	// Options.MaxRecord. Nothing has been allocated for it.
+	ErrTooLarge = errors.New("over the size limit")
+	// ErrChanged means that a saved state, an index or a listing is not of the
+	// data as it is now.
+	ErrChanged = errors.New("the dataset has changed")
+)
 
 // A RecordError is the loss of one record, which could not be read or could not
 // be put into a batch. A [Source] sets only Err; the loader adds the place.

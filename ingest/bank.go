@@ -1,0 +1,262 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Buffers come in eight sizes for each doubling, so at most an eighth is wasted.
+const (
+	classBits = 3
+	minBuffer = 64
+	classes   = 64 << classBits
+)
+
+// sizeClass returns the smallest class that holds n bytes, and its size.
+func sizeClass(n int64) (class int, size int64) {
+	n = max(n, minBuffer) - 1
+	shift := bits.Len64(uint64(n)) - classBits - 1
+	return shift<<classBits + int(n>>shift), (n>>shift + 1) << shift
+}
+
+// A bank holds a loader's read buffers, and keeps the records that have been
+// read but not handed over within a limit.
+//
+// A reader that would pass the limit waits. The exception is the one whose run
+// is needed next, when nothing downstream is going to free memory: so a record
+// larger than the budget goes through, alone.
+type bank struct {
+	limit int64
+	busy  atomic.Int32 // tasks in hand and jobs not handed over
+
+	mu      sync.Mutex
+	changed sync.Cond
+	waiting int
+	closed  bool
+	used    int64 // bytes that count against the limit
+	spare   int64 // bytes on the shelves
+	shelves [classes][]*Buffer
+}
+
+func newBank(limit int64) *bank {
+	b := &bank{limit: limit}
+	b.changed.L = &b.mu
+	return b
+}
+
+// open starts an epoch. What an interrupted one held is left to the collector.
+func (b *bank) open() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed, b.used = false, 0
+	b.busy.Store(0)
+}
+
+// close turns away the readers that wait, and those to come.
+func (b *bank) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	b.notify()
+}
+
+func (b *bank) notify() {
+	if b.waiting > 0 {
+		b.changed.Broadcast()
+	}
+}
+
+// want says that nothing can go on until p has sent so many runs.
+func (b *bank) want(p *Pool, runs int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p.wanted = runs
+	b.notify()
+}
+
+// finish undoes an increment of busy.
+func (b *bank) finish() {
+	if b.busy.Add(-1) == 0 {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.notify()
+	}
+}
+
+// await blocks until p may take n more bytes. The caller holds mu.
+func (b *bank) await(p *Pool, n int64) error {
+	for !b.closed {
+		if b.used+n <= b.limit || p.wanted > p.sent && b.busy.Load() == 0 {
+			return nil
+		}
+		start := time.Now()
+		b.waiting++
+		b.changed.Wait()
+		b.waiting--
+		p.waited += time.Since(start)
+	}
+	return context.Canceled
+}
+
+// pace blocks until p may start a run. It is what holds back a source that
+// allocates for itself.
+func (b *bank) pace(p *Pool) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.await(p, 0)
+}
+
+// borrow returns a buffer of at least n bytes with one holder.
+func (b *bank) borrow(p *Pool, n int64) (*Buffer, error) {
+	class, size := sizeClass(n)
+	b.mu.Lock()
+	if err := b.await(p, size); err != nil {
+		b.mu.Unlock()
+		return nil, err
+	}
+	// One of up to twice the size is better than a new one, if the budget allows.
+	for c := class; c <= class+1<<classBits; c++ {
+		shelf := b.shelves[c]
+		if len(shelf) == 0 {
+			continue
+		}
+		if c > class && b.used+int64(len(shelf[0].memory)) > b.limit {
+			break
+		}
+		buf := b.unshelve(c)
+		buf.budgeted, buf.kept = 1, 1
+		b.used += int64(len(buf.memory))
+		b.mu.Unlock()
+		return buf, nil
+	}
+	b.used += size
+	for c := 0; b.spare > 0 && b.used+b.spare > b.limit; {
+		if len(b.shelves[c]) == 0 {
+			c++
+		} else {
+			b.unshelve(c)
+		}
+	}
+	b.mu.Unlock()
+	return &Buffer{memory: make([]byte, size), budgeted: 1, kept: 1}, nil
+}
+
+func (b *bank) unshelve(class int) *Buffer {
+	shelf := b.shelves[class]
+	buf := shelf[len(shelf)-1]
+	b.shelves[class] = slices.Delete(shelf, len(shelf)-1, len(shelf))
+	b.spare -= int64(len(buf.memory))
+	return buf
+}
+
+// A claim is what a record has on memory. It gives up the first when it leaves
+// the loader, and the second when nothing points to it any more.
+type claim int
+
+const (
+	budgeted claim = 1 << iota
+	kept
+)
+
+// drop gives up one holder's claim on buf. The caller holds mu.
+func (b *bank) drop(buf *Buffer, c claim) {
+	size := int64(len(buf.memory))
+	if c&budgeted != 0 {
+		if buf.budgeted--; buf.budgeted == 0 {
+			b.used -= size
+			b.notify()
+		}
+	}
+	if c&kept != 0 {
+		// Having just one on the shelves is allowed at any size, so that a
+		// dataset of huge records does not turn each into garbage.
+		if buf.kept--; buf.kept == 0 && (b.spare+size <= b.limit || b.spare == 0) {
+			class, _ := sizeClass(size)
+			b.shelves[class] = append(b.shelves[class], buf)
+			b.spare += size
+		}
+	}
+}
+
+// loans is the memory that the records of one run hold.
+type loans struct {
+	own    []loan    // buffers of single records, in order
+	shared []*Buffer // buffers held until the last record is done
+	loose  int64     // bytes that are not in buffers, likewise
+
+	budgeted, kept atomic.Int32 // records that still have each claim
+}
+
+type loan struct {
+	record int32
+	buffer *Buffer
+}
+
+// settle gives up a claim of n records of a run, from at. It reports whether
+// the run is now free.
+func (b *bank) settle(l *loans, at, n int32, c claim) bool {
+	if len(l.own) > 0 {
+		i, _ := slices.BinarySearchFunc(l.own, at, func(l loan, at int32) int { return cmp.Compare(l.record, at) })
+		if i < len(l.own) && l.own[i].record < at+n {
+			b.mu.Lock()
+			for ; i < len(l.own) && l.own[i].record < at+n; i++ {
+				b.drop(l.own[i].buffer, c)
+			}
+			b.mu.Unlock()
+		}
+	}
+	if c&budgeted != 0 && l.budgeted.Add(-n) == 0 {
+		b.settleShared(l, budgeted)
+	}
+	if c&kept != 0 && l.kept.Add(-n) == 0 {
+		b.settleShared(l, kept)
+		return true
+	}
+	return false
+}
+
+func (b *bank) settleShared(l *loans, c claim) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, buf := range l.shared {
+		b.drop(buf, c)
+	}
+	if c == budgeted {
+		b.used -= l.loose
+		b.notify()
+	}
+}
+
+// A stock keeps up to a number of things for reuse. Unlike a sync.Pool it is
+// not emptied by the collector, so a warm loader stays warm.
+type stock[E any] struct {
+	most  int
+	mu    sync.Mutex
+	items []*E
+}
+
+// get returns nil if the stock is empty.
+func (s *stock[E]) get() *E {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := len(s.items) - 1
+	if last < 0 {
+		return nil
+	}
+	item := s.items[last]
+	s.items[last], s.items = nil, s.items[:last]
+	return item
+}
+
+func (s *stock[E]) put(item *E) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.items) < s.most {
+		s.items = append(s.items, item)
+	}
+}

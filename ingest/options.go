@@ -1,0 +1,117 @@
+package ingest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+)
+
+// Defaults for [Options].
+const (
+	DefaultBatchSize = 32
+	DefaultWindow    = 128 << 20
+	DefaultMaxRecord = 1 << 30
+	DefaultReaders   = 32
+)
+
+// Options configure a [Loader]. The zero value reads everything in listing
+// order, in batches of 32, and stops at the first bad record.
+//
+// The batches of an epoch depend on the data, the epoch and the first group of
+// fields alone.
+type Options struct {
+	// BatchSize is the number of records in a full batch.
+	BatchSize int
+	// Shuffle permutes the parts, then mixes their records across a window. A
+	// dataset of one-record parts, such as a folder, is shuffled fully.
+	Shuffle bool
+	// Seed drives the shuffle and every [Key]. All ranks must use the same.
+	Seed uint64
+	// Window is how many bytes of records a shuffle mixes at a time.
+	Window int64
+	// Rank, from 0, says which of Ranks shares this loader reads. Every rank
+	// gets the same number of batches. Zero Ranks means one.
+	Rank, Ranks int
+	// DropLast ends an epoch after the last batch that every rank can fill.
+	DropLast bool
+
+	// Workers is the number of goroutines that call the batcher's Put. Zero
+	// means GOMAXPROCS.
+	Workers int
+	// Readers is the most parts that are read ahead of need at once. Raise it
+	// for a folder of small files behind a slow network.
+	Readers int
+	// Prefetch is the most batches that are built ahead of the consumer. Zero
+	// means enough to keep the workers busy, and at least two.
+	Prefetch int
+	// Budget bounds the bytes in read buffers, the window and unfinished or
+	// waiting batches. A batch leaves it when the consumer receives it. It is
+	// exceeded only by what the next batch cannot be built without. Zero means
+	// the window, if there is one, plus the prefetched batches and 64 MiB.
+	Budget int64
+	// MaxRecord is the most bytes that a record, or a page of records, may claim.
+	MaxRecord int64
+
+	// Skip says how many bad records an epoch may leave out.
+	Skip Skip
+	// Index holds record counts that the format lacks. It spares a scan when
+	// there are several ranks.
+	Index *Index
+	// Resume continues from saved states. With the same Ranks and BatchSize as
+	// before, this rank's own state is enough, and the very same batches follow.
+	// Otherwise give the state of every former rank: the records that none of
+	// them received are shared out anew.
+	Resume []State
+
+	// Progress is called on the consumer's goroutine, up to ten times a second
+	// and at the end of an epoch.
+	Progress func(Progress)
+	// Logger is told of scans and skipped records.
+	Logger *slog.Logger
+}
+
+// Progress is how far one rank has come in an epoch.
+type Progress struct {
+	Epoch   int
+	Batches int64 // received so far, also before a resume
+	Total   int64 // batches in the epoch, or [Unknown]
+}
+
+// withDefaults checks o and fills in its zero fields, apart from Prefetch and
+// Budget, which depend on the data.
+func (o Options) withDefaults() (Options, error) {
+	for _, field := range []struct {
+		name  string
+		value int64
+	}{
+		{"BatchSize", int64(o.BatchSize)},
+		{"Window", o.Window},
+		{"Ranks", int64(o.Ranks)},
+		{"Workers", int64(o.Workers)},
+		{"Readers", int64(o.Readers)},
+		{"Prefetch", int64(o.Prefetch)},
+		{"Budget", o.Budget},
+		{"MaxRecord", o.MaxRecord},
+		{"Skip.Count", o.Skip.Count},
+	} {
+		if field.value < 0 {
+			return o, fmt.Errorf("ingest: Options.%s is negative: %d", field.name, field.value)
+		}
+	}
+	o.BatchSize = cmp.Or(o.BatchSize, DefaultBatchSize)
+	o.Window = cmp.Or(o.Window, DefaultWindow)
+	o.Ranks = cmp.Or(o.Ranks, 1)
+	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
+	o.Readers = cmp.Or(o.Readers, DefaultReaders)
+	o.MaxRecord = cmp.Or(o.MaxRecord, DefaultMaxRecord)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Rank < 0 || o.Rank >= o.Ranks {
+		return o, fmt.Errorf("ingest: Options.Rank is %d, but %d ranks are numbered 0 to %d", o.Rank, o.Ranks, o.Ranks-1)
+	}
+	if ok := o.Skip.Share >= 0 && o.Skip.Share <= 1; !ok {
+		return o, errors.New("ingest: Options.Skip.Share must be between 0 and 1")
+	}
+	return o, nil
+}

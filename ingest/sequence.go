@@ -1,0 +1,194 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+)
+
+// A sequencer takes runs from the feeds in the order of the plan, whenever they
+// arrive, and passes their records to the assembler. It is the only goroutine
+// that decides anything about order.
+type sequencer[T, B any] struct {
+	assembler[T, B]
+	lanes lanes
+
+	resumed []cursor // open spans that no feed has been given yet
+	unread  int      // the next span to give out after those
+	cuts    map[int][]extent
+	feeds   map[int]*feed[T, B] // by span
+}
+
+// sequence produces the batches of the plan.
+func (p *pipeline[T, B]) sequence(ctx context.Context) error {
+	at := p.plan.start.At
+	s := &sequencer[T, B]{
+		assembler: assembler[T, B]{pipeline: p, made: at.Batches},
+		lanes:     lanes{spans: p.plan.spans, most: p.plan.lanes, open: slices.Clone(at.Open), next: at.Next},
+		resumed:   at.Open,
+		unread:    at.Next,
+		feeds:     map[int]*feed[T, B]{},
+	}
+	if !at.Done && !s.complete() {
+		order := s.inOrder
+		if p.size.mixed {
+			order = s.mixed
+		}
+		s.startFeeds(ctx)
+		if !order(ctx) && !s.complete() {
+			return nil
+		}
+	}
+	s.finish(ctx)
+	return nil
+}
+
+func (s *sequencer[T, B]) startFeeds(ctx context.Context) {
+	if m := s.plan.start.At.Mix; m != nil {
+		s.cuts = map[int][]extent{}
+		for _, e := range m.Runs {
+			s.cuts[e.Span] = append(s.cuts[e.Span], e)
+		}
+	}
+	n := min(s.lanes.most+s.size.ahead, len(s.resumed)+len(s.plan.spans)-s.unread)
+	for range n {
+		f := &feed[T, B]{
+			pipeline: s.pipeline,
+			errands:  make(chan errand, 1),
+			runs:     make(chan *run[T], s.size.depth(n)),
+			pool:     Pool{bank: s.bank, limit: s.opts.MaxRecord},
+		}
+		s.assign(f)
+		s.spawn(ctx, f.serve)
+	}
+}
+
+// assign gives an idle feed the next span that the lanes will open.
+func (s *sequencer[T, B]) assign(f *feed[T, B]) {
+	var c cursor
+	switch {
+	case len(s.resumed) > 0:
+		c, s.resumed = s.resumed[0], s.resumed[1:]
+	case s.unread < len(s.plan.spans):
+		c = cursor{s.unread, s.plan.spans[s.unread].from}
+		s.unread++
+	default:
+		return
+	}
+	s.feeds[c.Span] = f
+	f.errands <- errand{c, s.cuts[c.Span]}
+}
+
+// next returns the run whose turn it is, or nil if the epoch was stopped. The
+// lanes must not have ended. The caller must let go of the run.
+func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
+	c, _ := s.lanes.take()
+	f := s.feeds[c.Span]
+	f.taken++
+	if len(f.runs) == 0 {
+		// What is in hand may free the memory that this feed is waiting for.
+		if !s.dispatch(ctx) {
+			return nil
+		}
+		s.bank.want(&f.pool, f.taken)
+	}
+	r, ok := receive(ctx, f.runs)
+	if !ok {
+		return nil
+	}
+	s.lanes.advance(r.extent)
+	if r.Last {
+		delete(s.feeds, c.Span)
+		s.assign(f)
+	}
+	return r
+}
+
+// letGo gives up the sequencer's own claims on a run, which belong to no record.
+func (s *sequencer[T, B]) letGo(r *run[T]) { s.settle(r, maxRun, 1, budgeted|kept) }
+
+// inOrder passes records on as they come. It reports whether it reached the end.
+func (s *sequencer[T, B]) inOrder(ctx context.Context) bool {
+	for !s.lanes.ended() {
+		r := s.next(ctx)
+		if r == nil {
+			return false
+		}
+		for at, n := int32(0), int32(len(r.records)); at < n; at++ {
+			end := n
+			if r.done != nil {
+				for end = at; end < n && !r.done.has(r.From+int64(end)); {
+					end++
+				}
+			}
+			if !s.add(ctx, r, at, end-at) {
+				return false
+			}
+			at = end
+		}
+		s.letGo(r)
+	}
+	return true
+}
+
+// A checkpoint is where reading stood as a stage began to admit runs.
+type checkpoint struct {
+	open  []cursor
+	next  int
+	clock int64
+	stage int64
+	runs  int // admitted before it
+}
+
+// mixed passes records on through a window. It reports whether it reached the end.
+func (s *sequencer[T, B]) mixed(ctx context.Context) bool {
+	resumed := s.plan.start.At.Mix
+	w := window{random: s.plan.order, quota: s.plan.quota}
+	if resumed != nil {
+		w.clock = resumed.Clock
+	}
+	var (
+		runs        [ring]*run[T]
+		checkpoints []checkpoint
+		admitted    []extent // since the first checkpoint; states share it, so only append
+	)
+	for stage := int64(0); !s.lanes.ended() || !w.empty(); stage++ {
+		if w.empty() {
+			stage = max(stage, w.stage())
+		}
+		if !s.lanes.ended() && w.stage() <= stage {
+			checkpoints = append(checkpoints, checkpoint{slices.Clone(s.lanes.open), s.lanes.next, w.clock, stage, w.runs})
+		}
+		for !s.lanes.ended() && w.stage() <= stage {
+			r := s.next(ctx)
+			if r == nil {
+				return false
+			}
+			admitted = append(admitted, r.extent)
+			runs[w.admit(r.extent, s.plan.spans[r.Span])] = r
+			s.letGo(r)
+		}
+		due := w.draw(stage)
+		if len(due) == 0 {
+			continue
+		}
+
+		for checkpoints[0].stage <= stage-stages {
+			checkpoints = slices.Delete(checkpoints, 0, 1)
+		}
+		oldest := checkpoints[0]
+		admitted = admitted[len(admitted)-(w.runs-oldest.runs):]
+		s.window = &position{Open: oldest.open, Next: oldest.next, Mix: &mix{
+			Lanes: s.lanes.most, Quota: w.quota, Clock: oldest.clock, Runs: admitted, Stage: stage,
+		}}
+		s.drawn = resumed.drawn(stage, len(due))
+		for _, t := range due[:s.drawn] {
+			s.settle(runs[t.run()], t.at(), 1, budgeted|kept)
+		}
+		for _, t := range due[s.drawn:] {
+			if !s.add(ctx, runs[t.run()], t.at(), 1) {
+				return false
+			}
+		}
+	}
+	return true
+}

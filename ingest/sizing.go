@@ -1,0 +1,117 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	defaultHeadroom = 64 << 20  // the default budget beyond the window and the batches
+	runBytes        = 256 << 10 // in a run, when there is no window to set that
+	jobBytes        = 512 << 10 // of small batches or of records, in one job or task
+	smallJobsBytes  = 8 << 20   // in all the jobs in flight, when batches are small
+	maxLanes        = 32
+	maxDepth        = 128 // runs that wait in one feed
+)
+
+// sizing is how a loader spends its budget. Only mixed, lanes and quota affect
+// the order of records, and those depend on the listing and Options.Window alone.
+type sizing struct {
+	mixed bool  // records pass through a window
+	lanes int   // most parts that are drawn from in turn
+	quota int64 // bytes in a run
+
+	ahead      int   // parts that are read before their turn
+	allowance  int64 // bytes for what is read before its turn
+	memory     int64 // bytes for all records, in the window or not
+	jobs       int   // in flight
+	jobBatches int   // most batches in a job
+}
+
+// size divides the budget for a listing and a batch of batchBytes.
+func size(parts []Part, batchBytes int64, o Options) (sizing, error) {
+	s := sizing{lanes: 1}
+	hold := mostHeld(parts)
+	var meanBytes int64
+	for _, p := range parts {
+		s.mixed = s.mixed || o.Shuffle && (p.Records == Unknown || p.Records > 1)
+		meanBytes += max(p.Bytes, 0) / int64(len(parts))
+	}
+
+	var window int64
+	if s.mixed {
+		// Open parts may take a quarter of the window with their pages.
+		s.lanes = int(clamp(o.Window/4/hold, 1, maxLanes))
+		s.quota = max((o.Window-min(int64(s.lanes)*hold, o.Window/4))/windowRuns, 1)
+		window = o.Window + o.Window/8 // buffers are rounded up by as much
+		if least := o.Window + o.Window/4; o.Budget != 0 && o.Budget < least {
+			return s, fmt.Errorf("ingest: a budget of %s is too small to shuffle across a window of %s: raise Options.Budget to %s or lower Options.Window",
+				bytesText(o.Budget), bytesText(o.Window), bytesText(least))
+		}
+	}
+
+	batchBytes = max(batchBytes, 1)
+	batches := s.sizeJobs(batchBytes, window, o)
+	budget := o.Budget
+	if budget == 0 {
+		budget = batches + defaultHeadroom
+		if s.mixed {
+			budget += o.Window
+		}
+	}
+	s.memory = max(budget-batches, window, 1)
+	s.allowance = s.memory - window
+
+	// In listing order a part is worth reading early only if much of it can be
+	// held. Under a window it is enough to have it open.
+	cost := meanBytes
+	if s.mixed {
+		cost = min(cost, 4*s.quota)
+	} else {
+		s.quota = clamp(s.allowance/64, 1, runBytes)
+	}
+	if hold <= s.allowance {
+		s.ahead = int(clamp(s.allowance/max(cost, hold), 1, int64(o.Readers)))
+	}
+	return s, nil
+}
+
+// mostHeld estimates the bytes that the hungriest Read holds at a time.
+func mostHeld(parts []Part) int64 {
+	hold := int64(1)
+	for _, p := range parts {
+		hold = max(hold, p.Memory)
+		if p.Records > 0 {
+			hold = max(hold, p.Bytes/p.Records)
+		}
+	}
+	return hold
+}
+
+// sizeJobs decides how many batches are in flight, and returns their bytes.
+func (s *sizing) sizeJobs(batchBytes, window int64, o Options) int64 {
+	// Workers share a large batch slot by slot. Small ones are filled whole,
+	// many at a time, so there must be jobs for every worker.
+	workers, batchSize := int64(o.Workers), int64(o.BatchSize)
+	each := clamp(min(jobBytes/batchBytes, maxRun/batchSize), 1, maxRun)
+	jobs := max(2+2*workers/batchSize, min(2+2*workers, smallJobsBytes/(each*batchBytes)))
+
+	most := cmp.Or(int64(o.Prefetch), jobs*each)
+	if o.Budget != 0 {
+		most = clamp((o.Budget-window)/2/batchBytes, 1, most)
+	}
+	each = clamp(most/jobs, 1, each)
+	s.jobs, s.jobBatches = int(most/each), int(each)
+	return most * batchBytes
+}
+
+// depth returns how many runs may wait in each of so many feeds.
+func (s sizing) depth(feeds int) int {
+	return int(clamp(s.allowance/int64(max(feeds, 1))/s.quota-1, 1, maxDepth))
+}
+
+func clamp(n, least, most int64) int64 { return min(max(n, least), most) }
+
+func bytesText(n int64) string { return humanize.IBytes(uint64(n)) }

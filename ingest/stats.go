@@ -1,0 +1,163 @@
+package ingest
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Stats says how much one rank loaded in one epoch, and where the time went.
+// After a resume it covers only what came since. In JSON, times are in seconds.
+type Stats struct {
+	Epoch     int
+	Batches   int64
+	Rows      int64 // records received
+	Bytes     int64 // the sum of their sizes
+	Skipped   int64 // records, those of lost parts included
+	LostParts int   // parts that could not be read to their end
+
+	Elapsed    time.Duration
+	FirstBatch time.Duration // from the start of the loop, any scan included
+	Wait       time.Duration // all that the consumer waited; the rest is its own time
+
+	// The consumer's wait for each batch after the first, up to 6% too high.
+	WaitP50, WaitP90, WaitP99, WaitMax time.Duration
+
+	ScannedParts int           // parts that had to be counted first
+	Scan         time.Duration // how long that took
+	Read         time.Duration // in the source, summed over the parts read at once
+	Transform    time.Duration // in the batcher, summed over the workers
+	Workers      int           // how many of them had a CPU to run on
+}
+
+// RowsPerSecond returns the rate over the whole epoch, with the wait for the
+// first batch.
+func (s Stats) RowsPerSecond() float64 { return s.rate(s.Rows) }
+
+func (s Stats) rate(n int64) float64 {
+	if s.Elapsed <= 0 {
+		return 0
+	}
+	return float64(n) / s.Elapsed.Seconds()
+}
+
+// Bottleneck says in a sentence what held the epoch back. It begins with
+// "consumer", "scan", "transform" or "reading", or with "none" if no time passed.
+func (s Stats) Bottleneck() string {
+	if s.Elapsed <= 0 {
+		return "none: no time has passed"
+	}
+	percent := func(d time.Duration) float64 { return min(100*float64(d)/float64(s.Elapsed), 100) }
+	waited, busy := percent(s.Wait), percent(s.Transform/time.Duration(max(s.Workers, 1)))
+	switch {
+	case waited < 25:
+		return fmt.Sprintf("consumer: it waited for batches only %.0f%% of the time", waited)
+	case s.Scan > s.Wait/2:
+		return fmt.Sprintf("scan: counting the records of %d parts took %.0f%% of the time; an index would spare that", s.ScannedParts, percent(s.Scan))
+	case busy >= 60:
+		return fmt.Sprintf("transform: the workers were busy %.0f%% of the time; more CPUs or a cheaper transform would help", busy)
+	default:
+		return fmt.Sprintf("reading: the consumer waited %.0f%% of the time, yet the workers were busy only %.0f%%", waited, busy)
+	}
+}
+
+// String returns a summary of a few lines.
+func (s Stats) String() string {
+	var b strings.Builder
+	round := func(d time.Duration) time.Duration {
+		unit := time.Duration(1)
+		for d/unit >= 1000 {
+			unit *= 10
+		}
+		return d.Round(unit)
+	}
+	fmt.Fprintf(&b, "epoch %d: %d rows, %s, in %v: %.0f rows/s", s.Epoch, s.Rows, bytesText(s.Bytes), round(s.Elapsed), s.RowsPerSecond())
+	if s.Skipped > 0 {
+		fmt.Fprintf(&b, "\n  skipped %d records; %d parts were cut short", s.Skipped, s.LostParts)
+	}
+	fmt.Fprintf(&b, "\n  waited %v for the first batch; for the others p50 %v, p90 %v, p99 %v, max %v",
+		round(s.FirstBatch), round(s.WaitP50), round(s.WaitP90), round(s.WaitP99), round(s.WaitMax))
+	b.WriteString("\n  ")
+	if s.ScannedParts > 0 {
+		fmt.Fprintf(&b, "scan %v (%d parts), ", round(s.Scan), s.ScannedParts)
+	}
+	fmt.Fprintf(&b, "read %v, transform %v, consumer %v", round(s.Read), round(s.Transform), round(s.Elapsed-s.Wait))
+	fmt.Fprintf(&b, "\n  bottleneck: %s", s.Bottleneck())
+	return b.String()
+}
+
+// Benchmark returns one line in the format of go test -bench, which benchstat
+// reads. An operation is a row. Print a line for each epoch, to give it samples.
+func (s Stats) Benchmark(name string) string {
+	name = strings.Join(strings.Fields(name), "_")
+	rows := max(s.Rows, 1)
+	return fmt.Sprintf("BenchmarkIngest/%s\t%d\t%.1f ns/op\t%.2f MB/s\t%.0f rows/s\t%d first-batch-ns\t%d p99-wait-ns",
+		name, rows, float64(s.Elapsed)/float64(rows), s.rate(s.Bytes)/1e6, s.RowsPerSecond(), s.FirstBatch, s.WaitP99)
+}
+
+// seconds is a duration that JSON holds as a number of seconds.
+type seconds time.Duration
+
+func (d seconds) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).Seconds()) }
+
+func (d *seconds) UnmarshalJSON(data []byte) error {
+	var n float64
+	err := json.Unmarshal(data, &n)
+	*d = seconds(n*1e9 + 0.5)
+	return err
+}
+
+const statsVersion = 1
+
+// statsJSON points at the fields of a Stats, to read or to write them.
+type statsJSON struct {
+	Version       int      `json:"version"`
+	Epoch         *int     `json:"epoch"`
+	Batches       *int64   `json:"batches"`
+	Rows          *int64   `json:"rows"`
+	Bytes         *int64   `json:"record_bytes"`
+	Skipped       *int64   `json:"skipped"`
+	LostParts     *int     `json:"lost_parts"`
+	Elapsed       *seconds `json:"elapsed_seconds"`
+	FirstBatch    *seconds `json:"first_batch_seconds"`
+	Wait          *seconds `json:"wait_seconds"`
+	WaitP50       *seconds `json:"wait_p50_seconds"`
+	WaitP90       *seconds `json:"wait_p90_seconds"`
+	WaitP99       *seconds `json:"wait_p99_seconds"`
+	WaitMax       *seconds `json:"wait_max_seconds"`
+	ScannedParts  *int     `json:"scanned_parts"`
+	Scan          *seconds `json:"scan_seconds"`
+	Read          *seconds `json:"read_seconds"`
+	Transform     *seconds `json:"transform_seconds"`
+	Workers       *int     `json:"workers"`
+	RowsPerSecond float64  `json:"rows_per_second"`
+	Bottleneck    string   `json:"bottleneck"`
+}
+
+func (s *Stats) json() *statsJSON {
+	return &statsJSON{
+		Epoch: &s.Epoch, Batches: &s.Batches, Rows: &s.Rows, Bytes: &s.Bytes, Skipped: &s.Skipped, LostParts: &s.LostParts,
+		Elapsed: (*seconds)(&s.Elapsed), FirstBatch: (*seconds)(&s.FirstBatch), Wait: (*seconds)(&s.Wait),
+		WaitP50: (*seconds)(&s.WaitP50), WaitP90: (*seconds)(&s.WaitP90),
+		WaitP99: (*seconds)(&s.WaitP99), WaitMax: (*seconds)(&s.WaitMax),
+		ScannedParts: &s.ScannedParts, Scan: (*seconds)(&s.Scan),
+		Read: (*seconds)(&s.Read), Transform: (*seconds)(&s.Transform), Workers: &s.Workers,
+	}
+}
+
+// MarshalJSON implements [json.Marshaler]. It adds the rate and the bottleneck.
+func (s Stats) MarshalJSON() ([]byte, error) {
+	out := s.json()
+	out.Version, out.RowsPerSecond, out.Bottleneck = statsVersion, s.RowsPerSecond(), s.Bottleneck()
+	return json.Marshal(out)
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Stats) UnmarshalJSON(data []byte) error {
+	in := s.json()
+	if err := json.Unmarshal(data, in); err != nil {
+		return fmt.Errorf("ingest: reading stats: %w", err)
+	}
+	return checkVersion("stats", in.Version, statsVersion)
+}

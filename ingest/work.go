@@ -1,0 +1,73 @@
+package ingest
+
+import (
+	"context"
+	"time"
+)
+
+// taskTime is how long a task should take: enough to make its dispatch cheap,
+// and little enough to keep the workers level.
+const taskTime = 100 * time.Microsecond
+
+// work fills batches until the epoch ends.
+func (p *pipeline[T, B]) work(ctx context.Context) error {
+	for {
+		t, ok := receive(ctx, p.tasks)
+		if !ok || p.stopped.Load() {
+			return nil
+		}
+		start := time.Now()
+		for _, portion := range t.portions {
+			p.fill(ctx, portion)
+		}
+		took := time.Since(start)
+		p.meter.transform.Add(int64(took))
+
+		// The first tasks are of one record, in case it is slow.
+		pace := min(int64(t.records)*int64(taskTime)/max(int64(took), 1), 4*int64(p.pace.Load()))
+		p.pace.Store(int32(clamp(pace, 1, maxRun)))
+		t.job.finish()
+		p.bank.finish()
+	}
+}
+
+func (p *pipeline[T, B]) fill(ctx context.Context, portion portion[T, B]) {
+	l := portion.lease
+	var bytes int64
+	for _, piece := range portion.pieces {
+		r := piece.run
+		for i := range piece.n {
+			at, slot := piece.at+i, int(piece.slot+i)
+			if int(at) < len(r.errs) && r.errs[at] != nil {
+				l.fail(slot, r.errs[at])
+				continue
+			}
+			if p.stopped.Load() {
+				return
+			}
+			key := Key{Part: r.part, Index: r.From + int64(at)}
+			key.Seed = r.keys.at(key.Index)
+			if err := p.batcher.Put(ctx, l.data, slot, key, r.records[at].Value); err != nil {
+				l.fail(slot, &RecordError{Part: p.parts[r.part].Name, Index: key.Index, Err: err})
+				continue
+			}
+			bytes += r.records[at].Size
+		}
+		if p.copies {
+			p.settle(r, piece.at, piece.n, budgeted|kept)
+		}
+	}
+	l.bytes.Add(bytes)
+}
+
+// settle gives up a claim of n records of r, and keeps r for reuse if that was the last.
+func (e *engine[T, B]) settle(r *run[T], at, n int32, c claim) {
+	if !e.bank.settle(&r.loans, at, n, c) {
+		return
+	}
+	clear(r.records)
+	clear(r.own)
+	clear(r.shared)
+	r.records, r.own, r.shared, r.errs = r.records[:0], r.own[:0], r.shared[:0], nil
+	e.spareRuns.put(r)
+}
