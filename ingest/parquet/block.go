@@ -23,6 +23,7 @@ type block struct {
 	bounds  [][]int32        // scratch, by depth of list
 	defs    []uint8          // scratch
 	numbers []uint64         // scratch
+	strings []string         // scratch
 }
 
 // A filler sets every slot of dst from a block. There is a slot for each row or, inside a list, for each element.
@@ -67,12 +68,19 @@ func (b *block) release() {
 	b.lent = b.lent[:0]
 }
 
-// levels returns the definition level of each of the n slots of c, or nil if none can be null. They last until the
-// next call.
+// levels returns the definition level of each of the n slots of c. They last until the next call.
 func (b *block) levels(c cell, n int) ([]uint8, error) {
 	col := &b.columns[c.leaf]
 	defs := col.Def
-	if len(col.Rep) > 0 {
+	switch {
+	case len(col.Rep) == 0:
+	case c.Rep == 0:
+		defs = b.defs[:0]
+		for _, start := range col.Starts[:len(col.Starts)-1] {
+			defs = append(defs, col.Def[start])
+		}
+		b.defs = defs
+	default:
 		defs = b.defs[:0]
 		for i, def := range col.Def {
 			if col.Rep[i] <= c.Rep && def >= c.Slot {
@@ -80,9 +88,6 @@ func (b *block) levels(c cell, n int) ([]uint8, error) {
 			}
 		}
 		b.defs = defs
-	}
-	if c.Def == 0 {
-		return nil, nil
 	}
 	if len(defs) != n {
 		return nil, errShapes
@@ -92,7 +97,7 @@ func (b *block) levels(c cell, n int) ([]uint8, error) {
 
 // nulls calls f for each of the n slots of c that is null, whether or not what holds it is.
 func (b *block) nulls(c cell, n int, f func(slot int, def uint8)) error {
-	if col := &b.columns[c.leaf]; c.Def == 0 || c.Rep == 0 && col.Count == len(col.Def) {
+	if !b.anyNull(c) {
 		return nil
 	}
 	defs, err := b.levels(c, n)
@@ -167,19 +172,22 @@ func (b *block) listBounds(c cell, n int) ([]int32, error) {
 	return bounds, nil
 }
 
-// dense reports whether each of the n slots of a leaf has a value.
-func (b *block) dense(c cell, n int) bool {
+// anyNull reports whether some slot of c is null.
+func (b *block) anyNull(c cell) bool {
 	col := &b.columns[c.leaf]
-	if col.Count != n || c.Def == c.Slot || c.Rep == 0 || len(col.Def) == n {
-		return col.Count == n
+	if col.Count >= len(col.Def) {
+		return false
 	}
 	for def := c.Slot; def < c.Def; def++ {
 		if bytes.IndexByte(col.Def, def) >= 0 {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }
+
+// dense reports whether each of the n slots of a leaf has a value.
+func (b *block) dense(c cell, n int) bool { return b.columns[c.leaf].Count == n && !b.anyNull(c) }
 
 // measure adds to each row's size what it holds of a leaf. It depends on the row alone, not on the block.
 func (b *block) measure(leaf int, node *colfile.Node) {

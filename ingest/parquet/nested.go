@@ -23,7 +23,7 @@ func refuseNulls(fill filler, c cell, why error) filler {
 		return fill
 	}
 	return func(b *block, dst strided.Slots) error {
-		if err := fill(b, dst); err != nil || len(c.Fields) == 0 && b.dense(c, dst.Len()) {
+		if err := fill(b, dst); err != nil {
 			return err
 		}
 		r := b.rejecter(c)

@@ -68,7 +68,7 @@ func scalarFiller(t reflect.Type, c cell) filler {
 	case from == colfile.Float && (to == reflect.Float32 || to == reflect.Float64) && t.Bits() >= c.Bits:
 		return floatFiller(to, c)
 	case isText(c.Node) && to == reflect.String:
-		return each(c, func(col *colfile.Block, i int) (string, error) { return unsafecast.String(col.Bytes[i]), nil })
+		return stringFiller(c)
 	case isText(c.Node) && isBytes(t):
 		return func(b *block, dst strided.Slots) error { return scatter(b, c, dst, b.columns[c.leaf].Bytes) }
 	case from == colfile.Binary && to == reflect.Array && t.Elem().Kind() == reflect.Uint8 && t.Len() == c.Length && c.Length > 0:
@@ -145,6 +145,17 @@ func converted[From int32 | uint32 | float32, To int8 | int16 | int64 | float64]
 			to[i] = To(v)
 		}
 		return scatter(b, c, dst, to)
+	}
+}
+
+// stringFiller takes over the column's bytes, which nothing else refers to.
+func stringFiller(c cell) filler {
+	return func(b *block, dst strided.Slots) error {
+		b.strings = b.strings[:0]
+		for _, value := range b.columns[c.leaf].Bytes {
+			b.strings = append(b.strings, unsafecast.String(value))
+		}
+		return scatter(b, c, dst, b.strings)
 	}
 }
 

@@ -40,6 +40,8 @@ func (p *pager) close() {
 	p.body.close()
 	p.dict.unload()
 	p.window.close()
+	p.rep, p.def = hybrid{}, hybrid{} // these point into the page
+	p.values = valueDecoder{ints: p.values.ints, decoded: p.values.decoded}
 }
 
 // advance opens the next data page, if the chunk has one. It passes over whole pages, unread, as long as they hold

@@ -51,7 +51,10 @@ func (c *Column) Reset(in *Input, leaf *Node, chunk Chunk, ahead int64, depth in
 }
 
 // Close gives back the buffers of the chunk.
-func (c *Column) Close() { c.close() }
+func (c *Column) Close() {
+	c.close()
+	c.fixed = nil
+}
 
 // Done reports whether the whole chunk has been taken.
 func (c *Column) Done() bool { return c.entry == c.entries && c.left == 0 && c.unopened == 0 }
@@ -205,6 +208,10 @@ func (c *Column) move(b *Block, end int, alloc Allocator) error {
 // copySpans appends values to b, in memory. With a nil b it only keeps track of the previous value.
 func (c *Column) copySpans(b *Block, spans []span, memory []byte) error {
 	prefixed := c.values.prefixed()
+	if b != nil && len(spans) > 0 && !prefixed && !c.holder.lazy {
+		b.Bytes = gather(b.Bytes, memory, c.holder.data, spans)
+		return nil
+	}
 	for _, s := range spans {
 		if prefixed {
 			if int(s.prefix) > len(c.previous) {
@@ -225,6 +232,21 @@ func (c *Column) copySpans(b *Block, spans []span, memory []byte) error {
 		}
 	}
 	return nil
+}
+
+// gather copies spans of page to memory, and appends the copies to values.
+func gather(values [][]byte, memory, page []byte, spans []span) [][]byte {
+	at := 0
+	for _, s := range spans {
+		from, end := page[s.start:], at+int(s.length)
+		if s.length <= 32 && len(from) >= 32 && len(memory)-at >= 32 {
+			*(*[32]byte)(memory[at:]) = [32]byte(from) // no call; the next values cover the excess
+		} else {
+			copy(memory[at:end], from)
+		}
+		values, at = append(values, memory[at:end:end]), end
+	}
+	return values
 }
 
 // stage decodes more entries if all have been taken. It leaves the stage empty only at the end of the chunk.

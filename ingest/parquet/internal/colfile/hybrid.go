@@ -35,17 +35,19 @@ func (h *hybrid) nextRun() error {
 		case header&1 == 0 && size > len(h.data):
 			return errShortPage
 		case header&1 == 0:
-			var value [4]byte
-			copy(value[:], h.data[:size])
-			h.left, h.packed, h.value = count, nil, int32(binary.LittleEndian.Uint32(value[:]))
+			h.left, h.packed, h.value = count, nil, 0
+			for i, b := range h.data[:size] {
+				h.value |= int32(b) << (8 * i)
+			}
 			h.data = h.data[size:]
 		case h.width == 0:
 			h.left, h.packed, h.value = 8*count, nil, 0
 		default:
-			// Some writers leave out the padding of the last run.
-			size = min(count*int(h.width), len(h.data))
-			h.left, h.packed, h.at = 8*size/int(h.width), h.data[:size], 0
-			h.data = h.data[size:]
+			if h.left, size = 8*count, count*int(h.width); size > len(h.data) {
+				// Some writers leave out the padding of the last run.
+				h.left, size = 8*len(h.data)/int(h.width), len(h.data)
+			}
+			h.packed, h.at, h.data = h.data[:size], 0, h.data[size:]
 		}
 	}
 	return nil
@@ -75,10 +77,18 @@ func (h *hybrid) levels(dst []uint8, limit uint8) error {
 			return err
 		}
 		n, highest := min(h.left, len(dst)), uint8(h.value)
-		if h.packed == nil {
-			repeat(dst[:n], highest)
-		} else {
+		switch {
+		case h.packed != nil:
 			highest = h.unpackLevels(dst[:n])
+		case n <= 32 && len(dst) >= 32:
+			// Short lists make short runs. Writing too much, for the next run to cover, spares a loop.
+			lanes := uint64(highest) * eachByte
+			binary.LittleEndian.PutUint64(dst[24:], lanes)
+			binary.LittleEndian.PutUint64(dst[16:], lanes)
+			binary.LittleEndian.PutUint64(dst[8:], lanes)
+			binary.LittleEndian.PutUint64(dst, lanes)
+		default:
+			repeat(dst[:n], highest)
 		}
 		if highest > limit {
 			return fmt.Errorf("a level of %d in a column whose deepest is %d", highest, limit)
@@ -108,6 +118,13 @@ func (h *hybrid) unpackLevels(dst []uint8) (highest uint8) {
 			lanes := uint64(h.packed[h.at/8]) * eachByte & 0x8040201008040201
 			binary.LittleEndian.PutUint64(dst, (lanes+0x7f*eachByte)>>7&eachByte)
 			h.at, dst = h.at+8, dst[8:]
+			continue
+		}
+		if h.width == 2 && h.at%4 == 0 && len(dst) >= 4 {
+			b := h.packed[h.at/4]
+			dst[0], dst[1], dst[2], dst[3] = b&3, b>>2&3, b>>4&3, b>>6
+			highest = max(highest, b&3, b>>2&3, b>>4&3, b>>6)
+			h.at, dst = h.at+4, dst[4:]
 			continue
 		}
 		dst[0] = uint8(h.next())

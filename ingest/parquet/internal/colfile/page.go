@@ -152,7 +152,7 @@ func (b *body) open(w *window, p *page, plain []byte, codec format.CompressionCo
 	if codec == format.Uncompressed || b.size == 0 {
 		codec, b.size = format.Uncompressed, int(min(stored, int64(b.size)))
 	}
-	b.lazy = lazy && (codec == format.Uncompressed || codec == format.Snappy && stored >= int64(b.size-b.size/8))
+	b.lazy = lazy && (codec == format.Uncompressed || codec == format.Snappy && stored >= int64(b.size-b.size/16))
 	b.origin = extent{src: w.File, offset: p.offset + skip, stored: stored, codec: codec}
 
 	if b.lazy && w.Local {
@@ -248,5 +248,5 @@ func (b *body) read(dst []byte, start int) error {
 
 func (b *body) close() {
 	b.buf.release()
-	b.buf, b.data, b.lazy = nil, nil, false
+	b.buf, b.data, b.lazy, b.origin.src, b.stored.src = nil, nil, false, nil, nil
 }

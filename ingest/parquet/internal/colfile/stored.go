@@ -68,7 +68,7 @@ func (p *storedPage) reset(src io.ReaderAt, offset, stored int64, size int, comp
 // compressed after all, so that a real decompressor would be quicker.
 func (p *storedPage) reach(n int) (bool, error) {
 	for p.known < n {
-		if p.tags++; p.tags > 4096+p.known/256 || len(p.inline) > 1<<20+p.known/8 {
+		if p.tags++; p.tags > 4096+p.known/1024 || len(p.inline) > 1<<20+p.known/8 {
 			return false, nil
 		}
 		if err := p.follow(); err != nil {
