@@ -33,60 +33,55 @@ func (c checksums) validHeader(header []byte) bool {
 	return c.of(header[:8]) == binary.LittleEndian.Uint32(header[8:])
 }
 
+// A reader implements [stream.Records].
 type reader struct {
-	*stream.Reader
+	in   *stream.Reader
 	sums checksums
 }
 
+func (r *reader) Close() error { return r.in.Close() }
+
 // length reads a header. At the end of the file the error is io.EOF.
-func (r reader) length() (int64, error) {
-	header, err := r.Next(headerSize)
+func (r *reader) length() (int64, error) {
+	header, err := r.in.Next(headerSize)
 	if err != nil {
 		return 0, err
 	}
 	if !r.sums.validHeader(header) {
-		if r.Offset() == headerSize {
+		if r.in.Offset() == headerSize {
 			return 0, fmt.Errorf("not a TFRecord file, or damaged at its start: %w", ErrChecksum)
 		}
-		return 0, fmt.Errorf("the length at byte %d: %w", r.Offset()-headerSize, ErrChecksum)
+		return 0, fmt.Errorf("the length at byte %d: %w", r.in.Offset()-headerSize, ErrChecksum)
 	}
 	return int64(min(binary.LittleEndian.Uint64(header), 1<<62)), nil
 }
 
-// skip passes over n records, and returns how many there were.
-func (r reader) skip(n int64) (int64, error) {
-	for i := range n {
-		length, err := r.length()
-		if err == nil {
-			err = r.Skip(length + footerSize)
-		}
-		if err != nil {
-			return i, err
-		}
-	}
-	return n, nil
-}
-
-// next reads a record's payload into arena.
-func (r reader) next(arena *stream.Arena) ([]byte, error) {
-	arena.Begin()
+func (r *reader) Skip() error {
 	length, err := r.length()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	bad := arena.Append(r.Reader, length, 0)
+	return r.in.Skip(length + footerSize)
+}
+
+func (r *reader) Next(arena *stream.Arena) (record ingest.Record[Example], err error) {
+	length, err := r.length()
+	if err != nil {
+		return record, err
+	}
+	payload, bad := arena.Append(r.in, 0, length, 0)
 	if stream.Fatal(bad) {
-		return nil, bad
+		return record, bad
 	}
-	footer, err := r.Need(footerSize)
+	footer, err := r.in.Need(footerSize)
 	switch {
 	case err != nil:
-		return nil, err
+		return record, err
 	case bad != nil:
-		return nil, bad
-	case r.sums.of(arena.Record()) != binary.LittleEndian.Uint32(footer):
-		at := r.Offset() - footerSize - length
-		return nil, &ingest.RecordError{Err: fmt.Errorf("the payload at byte %d: %w", at, ErrChecksum)}
+		return record, bad
+	case r.sums.of(payload) != binary.LittleEndian.Uint32(footer):
+		at := r.in.Offset() - footerSize - length
+		return record, &ingest.RecordError{Err: fmt.Errorf("the payload at byte %d: %w", at, ErrChecksum)}
 	}
-	return arena.Record(), nil
+	return ingest.Record[Example]{Value: arena.Record(), Size: length}, nil
 }

@@ -2,12 +2,8 @@ package tfrecord
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"iter"
-	"math"
 	"path"
 	"strings"
 
@@ -54,49 +50,22 @@ func (s *Source) Parts() []ingest.Part { return s.files.Parts }
 // Read implements [ingest.Source]. A payload that fails its checksum, or is over the size limit, is a bad record. A
 // length that fails its checksum loses the rest of the file.
 func (s *Source) Read(ctx context.Context, part int, from int64, pool *ingest.Pool) iter.Seq2[ingest.Record[Example], error] {
-	return func(yield func(ingest.Record[Example], error) bool) {
-		r, err := s.open(ctx, part)
-		if err != nil {
-			yield(ingest.Record[Example]{}, err)
-			return
-		}
-		defer r.Close()
-		arena := stream.Arena{Pool: pool}
-		defer arena.Close()
-
-		_, err = r.skip(from)
-		for err == nil {
-			var payload []byte
-			if payload, err = r.next(&arena); stream.Fatal(err) {
-				break
-			}
-			if !yield(ingest.Record[Example]{Value: payload, Size: int64(len(payload))}, err) {
-				return
-			}
-			err = nil
-		}
-		if !errors.Is(err, io.EOF) {
-			yield(ingest.Record[Example]{}, err)
-		}
-	}
+	return stream.Read(s.opener(ctx, part), from, pool)
 }
 
 // Count implements [ingest.Counter]. Of a plain file with large records it reads little but the lengths.
 func (s *Source) Count(ctx context.Context, part int) (int64, error) {
-	r, err := s.open(ctx, part)
-	if err != nil {
-		return 0, wrap(err)
-	}
-	defer r.Close()
-	n, err := r.skip(math.MaxInt64)
-	if !errors.Is(err, io.EOF) {
-		return 0, fmt.Errorf("tfrecord: %s: record %d: %w", s.files.Parts[part].Name, n, err)
-	}
-	return n, nil
+	n, err := stream.Count(s.opener(ctx, part))
+	return n, wrap(err)
 }
 
-func (s *Source) open(ctx context.Context, part int) (reader, error) {
-	sums := newChecksums()
-	r, err := s.files.Open(ctx, part, headerSize, sums.validHeader)
-	return reader{r, sums}, err
+func (s *Source) opener(ctx context.Context, part int) stream.Opener[Example] {
+	return func() (stream.Records[Example], error) {
+		sums := newChecksums()
+		in, err := s.files.Open(ctx, part, headerSize, sums.validHeader)
+		if err != nil {
+			return nil, err
+		}
+		return &reader{in, sums}, nil
+	}
 }

@@ -73,6 +73,9 @@ func (s *Set) Len() int { return len(s.names) }
 // Err returns the error that has stuck.
 func (s *Set) Err() error { return s.err }
 
+// Fail makes err stick, unless it is nil or another has.
+func (s *Set) Fail(err error) { s.err = cmp.Or(s.err, err) }
+
 // Full reports whether n more bytes, before compression, would take a file that has some past limit. A limit that is
 // not positive stands for [DefaultSize]. A stream is never full.
 func (s *Set) Full(n, limit int64) bool {
@@ -80,7 +83,11 @@ func (s *Set) Full(n, limit int64) bool {
 }
 
 // Start ends the current file, if there is one, and starts the next.
-func (s *Set) Start(name string, codec stream.Codec) {
+func (s *Set) Start(name string, codec stream.Codec) { s.StartSized(name, codec, -1) }
+
+// StartSized is [Set.Start] for a file whose size before compression is known. Zstd states it in the file's header,
+// without which Python's one-shot decoders fail.
+func (s *Set) StartSized(name string, codec stream.Codec, size int64) {
 	if s.finish(); s.err != nil {
 		return
 	}
@@ -102,7 +109,11 @@ func (s *Set) Start(name string, codec stream.Codec) {
 	case stream.Zlib:
 		s.compressor = zlib.NewWriter(s.buffer)
 	case stream.Zstd:
-		s.compressor, s.err = zstd.NewWriter(s.buffer, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+		var encoder *zstd.Encoder
+		if encoder, s.err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20)); s.err == nil {
+			encoder.ResetContentSize(s.buffer, size)
+			s.compressor = encoder
+		}
 	default:
 		s.err = fmt.Errorf("unknown compression %q", codec)
 	}
@@ -129,15 +140,15 @@ func (s *Set) WriteAll(pieces ...[]byte) error {
 }
 
 // Finish ends the current file of a folder, and returns its size as stored.
-func (s *Set) Finish() (int64, error) {
+func (s *Set) Finish() int64 {
 	if s.finish(); s.err != nil {
-		return 0, s.err
+		return 0
 	}
 	info, err := os.Stat(filepath.Join(s.staging, s.names[len(s.names)-1]))
 	if s.err = err; err != nil {
-		return 0, err
+		return 0
 	}
-	return info.Size(), nil
+	return info.Size()
 }
 
 func (s *Set) finish() {
@@ -151,7 +162,7 @@ func (s *Set) finish() {
 		if s.err == nil {
 			s.err = s.file.Sync()
 		}
-		s.err = cmp.Or(s.err, s.file.Close())
+		s.Fail(s.file.Close())
 	}
 	s.file, s.buffer, s.compressor, s.out = nil, nil, nil, nil
 }
@@ -171,7 +182,7 @@ func (s *Set) Close() error {
 
 // Discard removes what has not been moved into the folder. After Close it does nothing.
 func (s *Set) Discard() {
-	s.err = cmp.Or(s.err, fs.ErrClosed)
+	s.Fail(fs.ErrClosed)
 	s.finish()
 	_ = os.RemoveAll(s.staging) // what cannot be removed is hidden from readers
 }

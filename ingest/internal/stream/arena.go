@@ -1,6 +1,10 @@
 package stream
 
-import "github.com/millrace/millrace/ingest"
+import (
+	"fmt"
+
+	"github.com/millrace/millrace/ingest"
+)
 
 const (
 	// Records from this size have a buffer each, so that a shuffle frees them singly; smaller ones share a block.
@@ -27,17 +31,30 @@ func (a *Arena) Begin() {
 	a.start = a.end
 }
 
-// Grow adds n bytes to the record, and returns them to be filled. If the record has to move, it gets spare bytes of
-// room to grow further. The error wraps [ingest.ErrTooLarge] if the record is over the pool's limit.
-func (a *Arena) Grow(n, spare int64) ([]byte, error) {
-	size := int64(a.end-a.start) + n
-	if n > int64(len(a.room)-a.end) || (a.shared && size >= ownBuffer) {
+// Append adds to the record head bytes for the caller to fill, then the next n bytes of r, and returns the two
+// together. If the record has to move, it gets spare bytes of room to grow further.
+//
+// Nothing is allocated for bytes that the file cannot hold. If they would put the record over the pool's limit they
+// are skipped, and the error is an [*ingest.RecordError].
+func (a *Arena) Append(r *Reader, head int, n, spare int64) ([]byte, error) {
+	size := int64(a.end-a.start+head) + n
+	if err := a.Pool.Check(size); err != nil {
+		if skipErr := r.Skip(n); skipErr != nil {
+			return nil, fmt.Errorf("%w, and %w", err, skipErr)
+		}
+		return nil, &ingest.RecordError{Err: err}
+	}
+	if size > int64(len(a.room)-a.start) || (a.shared && size >= ownBuffer) {
+		if !r.Holds(n) {
+			return nil, ErrCut
+		}
 		if err := a.move(size, spare); err != nil {
 			return nil, err
 		}
 	}
-	a.end += int(n)
-	return a.room[a.end-int(n) : a.end : a.end], nil
+	added := a.room[a.end : a.start+int(size)]
+	a.end += len(added)
+	return added, r.ReadFull(added[head:])
 }
 
 func (a *Arena) move(size, spare int64) error {

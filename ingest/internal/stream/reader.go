@@ -175,16 +175,12 @@ func (r *Reader) Skip(n int64) error {
 	}
 }
 
-// End makes sure that nothing follows, which for a compressed file also verifies its checksum.
+// End returns [io.EOF] if nothing follows, which for a compressed file also verifies its checksum.
 func (r *Reader) End() error {
-	switch _, err := r.Peek(1); {
-	case err == nil:
-		return fmt.Errorf("unexpected data at byte %d", r.Offset())
-	case errors.Is(err, io.EOF):
-		return nil
-	default:
+	if _, err := r.Peek(1); err != nil {
 		return err
 	}
+	return fmt.Errorf("unexpected data at byte %d", r.Offset())
 }
 
 // input is a Reader as a decompressor wants it.
