@@ -91,10 +91,8 @@ func newMachine(g gen, decoding bool) machine {
 
 func (k machine) field(name string) operand.Mem { return field(k.m, "machine_"+name) }
 
-// entry addresses the current element of one of the arrays of machine.tables.
-func (k machine) entry(array string) operand.Mem {
-	return k.field("tables+tables_"+array).Idx(k.i, 2)
-}
+// step addresses the current entry of the tables.
+func (k machine) step() operand.Mem { return k.field("tables+tables_steps").Idx(k.i, 2) }
 
 // rebase loads the address of the data and, when decoding, applies it to each pos.
 func (k machine) rebase(apply func(origin, pos operand.Op)) {
@@ -150,7 +148,7 @@ func (k machine) run(name string, consume func(lane int)) {
 
 	for lane := range lanes {
 		k.Label(string(label("long", lane)))
-		k.MOVWLZX(k.entry("steps"), k.temp.As32())
+		k.MOVWLZX(k.step(), k.temp.As32())
 		k.ROLW(operand.U8(8), k.temp.As16())
 		k.SHLL(operand.U8(longBits), k.temp.As32())
 		k.MOVL(k.temp.As32(), saved)
@@ -176,14 +174,14 @@ func (k machine) run(name string, consume func(lane int)) {
 func label(name string, lane int) operand.LabelRef { return operand.LabelRef(fmt.Sprint(name, lane)) }
 
 func (k machine) lookUp() {
-	k.MOVBQSX(k.entry("steps"), k.temp)
+	k.MOVBQSX(k.step(), k.temp)
 	k.TESTL(k.temp.As32(), k.temp.As32())
 }
 
 // advance moves a lane's slot on by the current step, but not past the end of its block.
 func (k machine) advance(lane int) {
 	slot := k.slot[lane].As32()
-	k.MOVBLZX(k.entry("steps").Offset(1), k.i.As32())
+	k.MOVBLZX(k.step().Offset(1), k.i.As32())
 	k.LEAL(at(k.slot[lane]).Offset(1), k.temp.As32())
 	k.ORL(operand.U8(63), k.temp.As32())
 	k.ADDL(k.i.As32(), slot)
@@ -207,8 +205,7 @@ func decode(g gen) {
 	k.run("decodeBMI2", func(lane int) {
 		k.SUBQ(k.temp, k.pos[lane])
 		k.SHRXQ(k.temp, w, w)
-		k.ADDW(k.entry("bases"), w.As16())
-		k.MOVWLZX(w.As16(), w.As32())
+		k.ADDL(k.field("tables+tables_bases").Idx(k.i, 4), w.As32())
 		k.MOVWLZX(k.field("tables+tables_values").Idx(w, 2), w.As32())
 		k.advance(lane)
 		k.MOVWLZX(k.field("places").Idx(k.slot[lane], 2), k.temp.As32())

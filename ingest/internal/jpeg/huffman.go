@@ -62,7 +62,7 @@ type tables struct {
 	steps [tableSpace]step
 	// Adding a symbol's base to its bits, code and value together, replaces the
 	// code with a single 1. That indexes values, which has the signed number.
-	bases  [tableSpace]uint16
+	bases  [tableSpace]uint32
 	values [2 << maxValueBits]int16
 
 	// What the tables were built from; many files share theirs.
@@ -110,11 +110,11 @@ func (t *tables) find(table int, w uint64) int {
 
 // raw returns the value bits of the symbol at the top of w, whose entry is s at
 // index i, under a leading 1.
-func (t *tables) raw(i int, s step, w uint64) uint16 { return uint16(w>>(s&63)) + t.bases[i] }
+func (t *tables) raw(i int, s step, w uint64) uint32 { return uint32(w>>(s&63)) + t.bases[i] }
 
 // value returns the signed value of that symbol.
 func (t *tables) value(i int, s step, w uint64) int16 {
-	return t.values[int(t.raw(i, s, w))%len(t.values)]
+	return t.values[t.raw(i, s, w)%uint32(len(t.values))]
 }
 
 func singleTable(id int) int { return singleTables + id*tableSize }
@@ -190,11 +190,11 @@ func (t *tables) build(id int) {
 			at = link.subtable() + c.bits*n%longSize
 		}
 		fill(t.steps[at:at+n], makeStep(c.length+c.size, c.advance))
-		fill(t.bases[at:at+n], uint16((1-c.bits)<<c.size))
+		fill(t.bases[at:at+n], uint32((1-c.bits)<<c.size))
 	}
 }
 
-func fill[T ~uint16](s []T, v T) {
+func fill[T any](s []T, v T) {
 	head := s[:min(len(s), 16)]
 	for i := range head {
 		head[i] = v

@@ -337,8 +337,7 @@ turn:
 found0:
 	SUBQ    DX, R8
 	SHRXQ   DX, AX, AX
-	ADDW    machine_tables+tables_bases+0(DI)(CX*2), AX
-	MOVWLZX AX, AX
+	ADDL    machine_tables+tables_bases+0(DI)(CX*4), AX
 	MOVWLZX machine_tables+tables_values+0(DI)(AX*2), AX
 	MOVBLZX machine_tables+tables_steps+1(DI)(CX*2), CX
 	LEAL    1(BX), DX
@@ -363,8 +362,7 @@ found0:
 found1:
 	SUBQ    DX, R9
 	SHRXQ   DX, AX, AX
-	ADDW    machine_tables+tables_bases+0(DI)(CX*2), AX
-	MOVWLZX AX, AX
+	ADDL    machine_tables+tables_bases+0(DI)(CX*4), AX
 	MOVWLZX machine_tables+tables_values+0(DI)(AX*2), AX
 	MOVBLZX machine_tables+tables_steps+1(DI)(CX*2), CX
 	LEAL    1(SI), DX
@@ -389,8 +387,7 @@ found1:
 found2:
 	SUBQ    DX, R10
 	SHRXQ   DX, AX, AX
-	ADDW    machine_tables+tables_bases+0(DI)(CX*2), AX
-	MOVWLZX AX, AX
+	ADDL    machine_tables+tables_bases+0(DI)(CX*4), AX
 	MOVWLZX machine_tables+tables_values+0(DI)(AX*2), AX
 	MOVBLZX machine_tables+tables_steps+1(DI)(CX*2), CX
 	LEAL    1(R13), DX
@@ -415,8 +412,7 @@ found2:
 found3:
 	SUBQ    DX, R11
 	SHRXQ   DX, AX, AX
-	ADDW    machine_tables+tables_bases+0(DI)(CX*2), AX
-	MOVWLZX AX, AX
+	ADDL    machine_tables+tables_bases+0(DI)(CX*4), AX
 	MOVWLZX machine_tables+tables_values+0(DI)(AX*2), AX
 	MOVBLZX machine_tables+tables_steps+1(DI)(CX*2), CX
 	LEAL    1(R14), DX
@@ -441,8 +437,7 @@ found3:
 found4:
 	SUBQ    DX, R12
 	SHRXQ   DX, AX, AX
-	ADDW    machine_tables+tables_bases+0(DI)(CX*2), AX
-	MOVWLZX AX, AX
+	ADDL    machine_tables+tables_bases+0(DI)(CX*4), AX
 	MOVWLZX machine_tables+tables_values+0(DI)(AX*2), AX
 	MOVBLZX machine_tables+tables_steps+1(DI)(CX*2), CX
 	LEAL    1(R15), DX

@@ -39,32 +39,34 @@ func (p *seekPoints) at(x, y int) (pos uint32, predictors [maxComponents]int16) 
 // build makes a point for every MCU, given where each block starts.
 func (p *seekPoints) build(f *file, t *tables, data []byte, starts []uint32) {
 	s := &f.scan
-	size := p.layOut(f, 1)
-	p.own = resized(p.own, size+2*maxComponents)
-	p.points = p.own[:size]
-	// The predictors are packed as a point stores them.
-	var packed uint64
-	var table [maxMCUBlocks]int
-	var shift [maxMCUBlocks]uint8
-	for i, b := range s.blocks() {
-		table[i], shift[i] = singleTable(b.dc), uint8(16*b.component)
+	p.own = resized(p.own, p.layOut(f, 1))
+	p.points = p.own
+	clear(p.points)
+	for mcu := range s.total() {
+		binary.LittleEndian.PutUint32(p.points[mcu*p.size:], starts[mcu*s.size])
 	}
-	out, untilRestart := p.own, 0
-	for ; len(starts) > 0; starts = starts[s.size:] {
-		if untilRestart == 0 {
-			packed, untilRestart = 0, s.interval
+	// The predictors at the first MCU of a restart interval stay zero.
+	for first := 0; first < s.total(); first += s.interval {
+		later := p.points[(first+1)*p.size : min(first+s.interval, s.total())*p.size]
+		if len(later) == 0 {
+			continue
 		}
-		untilRestart--
-		binary.LittleEndian.PutUint32(out, starts[0])
-		binary.LittleEndian.PutUint64(out[4:], packed)
-		out = out[p.size:]
-		for i, pos := range starts[:s.size] {
-			w := window(data, pos)
-			entry := t.find(table[i], w)
-			field := uint64(0xffff) << (shift[i] & 63)
-			sum := packed + uint64(uint16(t.value(entry, t.steps[entry], w)))<<(shift[i]&63)
-			packed = packed&^field | sum&field
+		for i, b := range s.blocks() {
+			t.addDifferences(later[4+2*b.component:], p.size, singleTable(b.dc), data, starts[first*s.size+i:], s.size)
 		}
+	}
+}
+
+// addDifferences adds to every size-th number of predictors the sum of the DC
+// differences so far, which are at every step-th of starts.
+func (t *tables) addDifferences(predictors []byte, size, table int, data []byte, starts []uint32, step int) {
+	var sum int16
+	for at, n := 0, 0; at+2 <= len(predictors); at, n = at+size, n+step {
+		w := window(data, starts[n])
+		i := t.find(table, w)
+		sum += t.value(i, t.steps[i], w)
+		predictor := predictors[at : at+2]
+		binary.LittleEndian.PutUint16(predictor, binary.LittleEndian.Uint16(predictor)+uint16(sum))
 	}
 }
 

@@ -13,5 +13,5 @@ func NewPlainResizer() *Resizer { return &Resizer{kernels: &plainKernels} }
 // and are exactly as long as those that model last used.
 func NewGuardedResizer(tb testing.TB, model *Resizer) *Resizer {
 	tb.Helper()
-	return &Resizer{rows: guard.Copy(tb, model.rows), columns: guard.Copy(tb, model.columns)}
+	return &Resizer{rows: guard.Copy(tb, model.rows), columns: guard.Copy(tb, model.columns), padded: guard.Copy(tb, model.padded)}
 }

@@ -1,7 +1,5 @@
 package resample
 
-import "slices"
-
 // An Axis maps one direction of an image to the output. The pixels from Lo up to
 // Hi are scaled to Scaled pixels, and N of those are produced, starting at From.
 // Nothing outside Lo to Hi is read.
@@ -98,9 +96,7 @@ func (f *filter) set(a Axis, s Sampling) {
 		f.taps = ((f.taps-1)*s.Samples+s.Pixels-1)/s.Pixels + 1
 	}
 	f.taps = min(f.taps, f.hi-f.lo)
-	f.starts = slices.Grow(f.starts[:0], a.N)[:a.N]
-	f.weights = slices.Grow(f.weights[:0], a.N*f.taps)[:a.N*f.taps]
-	f.exact = slices.Grow(f.exact[:0], f.taps)[:f.taps]
+	f.starts, f.weights, f.exact = resized(f.starts, a.N), resized(f.weights, a.N*f.taps), resized(f.exact, f.taps)
 
 	for i := range a.N {
 		centre := a.centre(a.From + i)

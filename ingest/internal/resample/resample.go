@@ -52,6 +52,7 @@ type Resizer struct {
 	kernels       *kernels
 	x, y          filter
 	rows, columns []byte
+	padded        []byte
 }
 
 // Resize appends to dst, for each channel of each of planes, the pixels of v,
@@ -70,11 +71,16 @@ func (r *Resizer) resizePlane(dst []byte, p *Plane, v View) []byte {
 	r.x.set(v.X, p.X)
 	r.y.set(v.Y, p.Y)
 	width, height, size := (r.x.hi-r.x.lo)*p.Step, v.Y.N, v.X.N*v.Y.N
-	r.rows = slices.Grow(r.rows[:0], max(width*height, size))[:max(width*height, size)]
-	r.columns = slices.Grow(r.columns[:0], width*height)[:width*height]
-
-	corner := (r.y.lo-p.Origin.Y)*p.Stride + (r.x.lo-p.Origin.X)*p.Step
-	r.blend(r.rows, p.Pix[corner:], p.Stride, width, &r.y)
+	src, stride := p.Pix[(r.y.lo-p.Origin.Y)*p.Stride+(r.x.lo-p.Origin.X)*p.Step:], p.Stride
+	if width < blendWidth { // as crops of thumbnails often are
+		r.padded = resized(r.padded, (r.y.hi-r.y.lo)*blendWidth)
+		for y := range r.y.hi - r.y.lo {
+			copy(r.padded[y*blendWidth:], src[y*stride:][:width])
+		}
+		src, stride, width = r.padded, blendWidth, blendWidth
+	}
+	r.rows, r.columns = resized(r.rows, max(width*height, size)), resized(r.columns, width*height)
+	r.blend(r.rows, src, stride, width, &r.y)
 	r.transpose(r.columns, r.rows, width, height)
 
 	channels := p.Channels
@@ -115,3 +121,6 @@ func (r *Resizer) transpose(dst, src []byte, width, height int) {
 	}
 	kernel(dst[:width*height], src[:width*height], width, height)
 }
+
+// resized returns s with n elements, whose values are unspecified.
+func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
