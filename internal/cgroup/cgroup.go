@@ -62,6 +62,14 @@ func machineMemory() (Memory, error) {
 	return Memory{Limit: int64(m.Total), WorkingSet: int64(m.Total - m.Available), Available: int64(m.Available)}, nil
 }
 
+// Name tells the memory group from others on this machine. It is "" if there is none.
+func (g *Group) Name() string {
+	if len(g.memory.dirs) == 0 {
+		return ""
+	}
+	return "/" + g.memory.dirs[0]
+}
+
 // CPUs returns the smallest of the groups' quotas and the number of cores that
 // the calling process may run on. It may be a fraction.
 func (g *Group) CPUs() float64 {

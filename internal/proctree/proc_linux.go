@@ -40,13 +40,11 @@ func read(pid int) (Process, error) {
 		return n
 	}
 	p := Process{
-		PID: pid, Parent: int(field(4)), Name: string(stat[open+1 : end]),
+		PID: pid, Parent: int(field(4)), group: int(field(5)), Name: string(stat[open+1 : end]),
 		Threads: int(field(20)), started: uint64(field(22)), RSS: field(24) * int64(os.Getpagesize()),
 	}
 	// A process whose first thread has ended shows as a zombie while the others run.
-	if state := fields[0]; (state == "Z" || state == "X") && p.Threads <= 1 {
-		return Process{}, ErrGone
-	}
+	p.zombie = (fields[0] == "Z" || fields[0] == "X") && p.Threads <= 1
 	return p, nil
 }
 

@@ -29,10 +29,10 @@ func read(pid int) (Process, error) {
 	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
 		return Process{}, err
 	}
-	if slices.Contains(status, process.Zombie) {
-		return Process{}, ErrGone
-	}
-	return Process{PID: pid, Parent: int(parent), Name: name, Threads: int(threads), RSS: int64(memory.RSS), started: uint64(started)}, nil
+	return Process{
+		PID: pid, Parent: int(parent), Name: name, Threads: int(threads), RSS: int64(memory.RSS),
+		started: uint64(started), zombie: slices.Contains(status, process.Zombie),
+	}, nil
 }
 
 // PSS returns [errors.ErrUnsupported]: only Linux measures a proportional set size.

@@ -6,14 +6,13 @@ package proctree
 
 import (
 	"errors"
-	"maps"
 	"slices"
 )
 
 // ErrGone says that no process of a tree is left.
 var ErrGone = errors.New("no such process")
 
-// A Process is one live process at one moment.
+// A Process is one process at one moment.
 type Process struct {
 	PID, Parent int
 	Name        string
@@ -21,15 +20,19 @@ type Process struct {
 	RSS         int64 // bytes
 
 	started uint64 // tells a process from a later one with its PID
+	group   int    // its process group, if known
+	zombie  bool
 }
 
 // A Tree is a process and its descendants. One that was seen once stays a member
-// after its parent ends. A Tree is not safe for concurrent use.
+// after its parent ends, and on Linux so does any orphan in a process group that
+// a member leads. A Tree is not safe for concurrent use.
 type Tree struct {
 	root     int
 	members  map[int]uint64 // PID to start time; nil before the first look
 	outsider map[int]bool   // processes that need no second look
 	looks    int
+	zombies  []Process
 }
 
 // forgetEvery bounds, in looks, how long a member that reuses an outsider's PID goes unseen.
@@ -48,7 +51,7 @@ func (t *Tree) Processes() ([]Process, error) {
 		t.outsider = nil
 	}
 	outsider := make(map[int]bool, len(pids))
-	children := map[int][]Process{}
+	children, followers := map[int][]Process{}, map[int][]Process{}
 	var found []Process
 	for _, pid := range pids {
 		if t.outsider[pid] {
@@ -63,22 +66,40 @@ func (t *Tree) Processes() ([]Process, error) {
 			found = append(found, p)
 		} else {
 			children[p.Parent] = append(children[p.Parent], p)
+			followers[p.group] = append(followers[p.group], p)
 			outsider[pid] = true
 		}
 	}
-	members := make(map[int]Process, len(found))
-	t.members, t.outsider = make(map[int]uint64, len(found)), outsider
+	t.members, t.outsider, t.zombies = make(map[int]uint64, len(found)), outsider, nil
+	var live []Process
 	for i := 0; i < len(found); i++ {
 		p := found[i]
-		members[p.PID], t.members[p.PID] = p, p.started
+		if _, seen := t.members[p.PID]; seen {
+			continue
+		}
+		t.members[p.PID] = p.started
 		delete(outsider, p.PID)
+		if p.zombie {
+			t.zombies = append(t.zombies, p)
+		} else {
+			live = append(live, p)
+		}
 		found = append(found, children[p.PID]...)
+		for _, follower := range followers[p.PID] {
+			if follower.Parent != p.Parent { // a shell puts a whole pipeline in one group
+				found = append(found, follower)
+			}
+		}
 	}
-	if len(found) == 0 {
+	if len(live) == 0 {
 		return nil, ErrGone
 	}
-	return slices.SortedFunc(maps.Values(members), func(a, b Process) int { return a.PID - b.PID }), nil
+	slices.SortFunc(live, func(a, b Process) int { return a.PID - b.PID })
+	return live, nil
 }
+
+// Zombies returns the members that, at the last look, had ended and not been waited for.
+func (t *Tree) Zombies() []Process { return t.zombies }
 
 // Memory returns the bytes that the tree holds: the sum of its members' PSS, so that
 // shared pages count once, with the RSS of any member whose PSS cannot be read.

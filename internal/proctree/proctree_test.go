@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/millrace/millrace/internal/proctree"
@@ -68,4 +70,31 @@ func TestMemoryCountsTouchedPages(t *testing.T) {
 	if err != nil || got < size || got > 16*size || held[size-1] != 1 {
 		t.Errorf("Memory() = %d, %v with %d bytes held", got, err, size)
 	}
+}
+
+func TestTreeFindsAnOrphanThatItNeverSawByItsGroup(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("process groups are read only on Linux")
+	}
+	hold, release, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer hold.Close()
+	defer release.Close()
+	shell := exec.Command("sh", "-c", "echo $(cat <&3 >/dev/null & echo $!); read x <&3")
+	shell.ExtraFiles, shell.SysProcAttr = []*os.File{hold}, &syscall.SysProcAttr{Setpgid: true}
+	out, err := shell.StdoutPipe()
+	if err = errors.Join(err, shell.Start()); err != nil {
+		t.Fatal(err)
+	}
+	var orphan int
+	if _, err := fmt.Fscan(out, &orphan); err != nil {
+		t.Fatal(err)
+	}
+	if got := pids(t, proctree.New(shell.Process.Pid)); !slices.Contains(got, orphan) {
+		t.Errorf("the tree %v lacks %d", got, orphan)
+	}
+	_ = shell.Process.Kill()
+	_ = shell.Wait()
 }
