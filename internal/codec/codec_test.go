@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"flag"
 	"math"
 	"math/big"
 	"net/netip"
@@ -16,6 +17,11 @@ import (
 
 	"github.com/millrace/millrace/internal/codec"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // unless the command line gives another
+	m.Run()
+}
 
 func mustFor[T any](tb testing.TB) *codec.Codec[T] {
 	tb.Helper()
