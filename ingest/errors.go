@@ -44,3 +44,14 @@ func (e *PartError) Error() string {
 }
 
 func (e *PartError) Unwrap() error { return e.Err }
+
+// checkVersion checks the format version of something stored as JSON.
+func checkVersion(what string, got, latest int) error {
+	switch {
+	case got < 1:
+		return fmt.Errorf("ingest: not a loader's %s: it has no format version", what)
+	case got > latest:
+		return fmt.Errorf("ingest: %s has format version %d, from a newer millrace; this one reads up to %d", what, got, latest)
+	}
+	return nil
+}

@@ -20,6 +20,7 @@ type Loader[B any] struct {
 	meter   *meter
 	run     func(context.Context, *plan, func(Batch[B], error) bool) error
 	running atomic.Bool
+	origin  *saved // where it was resumed, if it was; guarded by running
 }
 
 // NewLoader returns a loader of one rank's share of src. It reads nothing yet.
@@ -43,7 +44,7 @@ func NewLoader[T, B any](src Source[T], batcher Batcher[T, B], opts Options) (lo
 
 	e := &engine[T, B]{
 		planner: p,
-		meter:   &meter{start: p.origin, workers: p.opts.Workers},
+		meter:   &meter{workers: p.opts.Workers},
 		source:  src,
 		batcher: batcher,
 		copies:  copies(batcher),
@@ -54,7 +55,11 @@ func NewLoader[T, B any](src Source[T], batcher Batcher[T, B], opts Options) (lo
 	e.spareRuns.most = ring + int(min(p.size.allowance/p.size.quota, ring))
 	e.spareLeases.most = p.size.jobs*p.size.jobBatches + 4
 	e.spareLeases.put(&lease[T, B]{engine: e, data: first})
-	return &Loader[B]{planner: p, meter: e.meter, run: e.run}, nil
+	loader = &Loader[B]{planner: p, meter: e.meter, run: e.run}
+	if err := loader.Resume(opts.Resume...); err != nil {
+		return nil, err
+	}
+	return loader, nil
 }
 
 func newPlanner[T any](src Source[T], opts Options) (*planner, error) {
@@ -76,13 +81,32 @@ func newPlanner[T any](src Source[T], opts Options) (*planner, error) {
 	if err := opts.Index.fill(p.counts, p.parts); err != nil {
 		return nil, err
 	}
-	p.origin, p.resumed = p.fresh(0), len(opts.Resume) > 0
-	if p.resumed {
-		p.origin.Dataset = p.dataset()
-		p.origin, err = resume(p.origin, opts.Resume)
-	}
-	return p, err
+	return p, nil
 }
+
+// Resume does what Options.Resume does, to a loader that is not in an epoch, and
+// keeps its buffers and its batcher warm. With no states it undoes a resume.
+func (l *Loader[B]) Resume(states ...State) error {
+	if !l.running.CompareAndSwap(false, true) {
+		return errRunning
+	}
+	defer l.running.Store(false)
+	start := l.planner.fresh(0)
+	var origin *saved
+	if len(states) > 0 {
+		start.Dataset = l.planner.dataset()
+		var err error
+		if start, err = resume(start, states); err != nil {
+			return err
+		}
+		origin = &start
+	}
+	l.origin = origin
+	l.meter.moveTo(start)
+	return nil
+}
+
+var errRunning = errors.New("ingest: the loader is already in an epoch")
 
 // Epoch yields this rank's batches of an epoch, in order. An error is the last
 // thing yielded. However the loop ends, nothing is left running.
@@ -99,14 +123,14 @@ func (l *Loader[B]) Epoch(ctx context.Context, epoch int) iter.Seq2[Batch[B], er
 
 func (l *Loader[B]) epoch(ctx context.Context, epoch int, yield func(Batch[B], error) bool) error {
 	if !l.running.CompareAndSwap(false, true) {
-		return errors.New("ingest: the loader is already in an epoch")
+		return errRunning
 	}
 	defer l.running.Store(false)
 
 	p := l.planner
 	start := p.fresh(epoch)
-	if p.resumed && epoch <= p.origin.Epoch {
-		start = p.origin
+	if l.origin != nil && epoch <= l.origin.Epoch {
+		start = *l.origin
 	}
 	l.meter.begin(epoch, start)
 	defer l.meter.end()

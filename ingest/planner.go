@@ -12,8 +12,6 @@ type planner struct {
 	parts   []Part
 	size    sizing
 	dataset func() string // the fingerprint, which a million parts make worth putting off
-	origin  saved         // where the loader starts
-	resumed bool
 
 	scan     func(ctx context.Context, counts []int64) (map[int]tally, error)
 	counting chan struct{} // held while counts is used

@@ -3,17 +3,23 @@ package ingest
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"io"
+	"sync"
+
+	"github.com/millrace/millrace/internal/codec"
+	"github.com/millrace/millrace/internal/frame"
 )
 
 // A State is one rank's place in an epoch: what its consumer has received, not
 // what was prefetched. Store it with encoding/json, encoding/gob or
-// MarshalBinary, and give it to [Options].Resume. It does not grow with the dataset.
+// MarshalBinary, and give it to [Options].Resume. It takes a few kilobytes at
+// most, whatever the dataset's size; after a change of ranks, and until that
+// epoch ends, it takes as much for each former rank.
 type State struct{ saved saved }
 
 // Epoch returns the epoch to go on with. That is the next one once the loop over
@@ -28,105 +34,108 @@ func (s State) Batches() int64 { return s.saved.At.Batches }
 
 // saved is the stored form of a State. It is never modified once handed out.
 type saved struct {
-	Dataset   string `json:"dataset"` // fingerprint of the listing
-	Seed      uint64 `json:"seed,string"`
-	Shuffle   bool   `json:"shuffle"`
-	Window    int64  `json:"window_bytes"`
-	Epoch     int    `json:"epoch"`
-	Rank      int    `json:"rank"`
-	Ranks     int    `json:"ranks"`
-	BatchSize int    `json:"batch_size"`
+	Dataset   string // fingerprint of the listing
+	Seed      uint64
+	Shuffle   bool
+	Window    int64
+	Epoch     int
+	Rank      int
+	Ranks     int
+	BatchSize int
 	// Past has an entry for each time that this epoch was shared out anew: where
 	// every rank had stopped. The present plan is worked out from it.
-	Past [][]position `json:"past,omitempty"`
-	At   position     `json:"at"`
+	Past [][]position
+	At   position
 }
 
 // A position is a place in one rank's spans. The zero value is their start.
 type position struct {
-	Done    bool  `json:"done,omitempty"`
-	Batches int64 `json:"batches,omitempty"`
-	Skipped int64 `json:"skipped,omitempty"`
+	Done    bool
+	Batches int64
+	Skipped int64
 	// Reading goes on at the cursors in Open, then with the spans from Next.
-	Open []cursor `json:"open,omitempty"`
-	Next int      `json:"next,omitempty"`
+	Open []cursor
+	Next int
 	// Under a window, that is where its oldest run began, and Mix has the rest.
-	Mix *mix `json:"mix,omitempty"`
+	Mix *mix
 }
 
 // A cursor is the next record to read from a span.
 type cursor struct {
-	Span  int   `json:"span"`
-	Index int64 `json:"index"`
+	Span  int
+	Index int64
 }
 
 // A mix is the content of a window.
 type mix struct {
-	Lanes int      `json:"lanes"`
-	Quota int64    `json:"quota"`
-	Clock int64    `json:"clock"` // before Runs
-	Runs  []extent `json:"runs"`
-	Stage int64    `json:"stage"`
-	Drawn int      `json:"drawn"` // how many of that stage's records were received
+	Lanes int
+	Quota int64
+	Clock int64 // before Runs
+	Runs  []extent
+	Stage int64
+	Drawn int // how many of that stage's records were received
 }
 
-const stateVersion = 1
+// A stored state is one frame that holds a saved value. A change to any of the
+// types above, or to the order that a seed gives, needs a new version.
+var (
+	stateFormat = frame.Format{Magic: [4]byte{'m', 'r', 'l', 's'}, Version: 1, Limit: 1 << 30}
+	stateCodec  = sync.OnceValues(codec.For[saved])
+)
 
-// envelope is what goes around a saved state, so that an edited or damaged one
-// is refused and not resumed in the wrong place.
-type envelope struct {
-	Version  int             `json:"version"`
-	Checksum uint32          `json:"crc32"` // of the state as json.Marshal writes it
-	State    json.RawMessage `json:"state"`
-}
-
-// MarshalJSON implements [json.Marshaler].
-func (s State) MarshalJSON() ([]byte, error) {
-	body, err := json.Marshal(s.saved)
+// MarshalBinary implements [encoding.BinaryMarshaler].
+func (s State) MarshalBinary() ([]byte, error) {
+	c, err := stateCodec()
+	var data []byte
+	if err == nil {
+		data, err = c.Marshal(s.saved)
+	}
+	if err == nil {
+		data, err = stateFormat.Append(nil, 0, data)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("ingest: saving state: %w", err)
 	}
-	return json.Marshal(envelope{stateVersion, crc32.ChecksumIEEE(body), body})
+	return data, nil
 }
 
-// UnmarshalJSON implements [json.Unmarshaler].
-func (s *State) UnmarshalJSON(data []byte) error {
-	if bytes.Equal(data, []byte("null")) {
-		return nil
+// UnmarshalBinary implements [encoding.BinaryUnmarshaler]. It refuses a state
+// that is damaged, or of a newer format.
+func (s *State) UnmarshalBinary(data []byte) error {
+	format := stateFormat
+	format.Limit = int64(len(data))
+	c, err := stateCodec()
+	if err == nil {
+		_, data, err = format.NewReader(bytes.NewReader(data)).Read(nil)
 	}
-	var outer envelope
-	if err := json.Unmarshal(data, &outer); err != nil {
+	var read saved
+	if err == nil {
+		read, err = c.Unmarshal(data)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, frame.ErrTooLarge) {
+		err = frame.ErrTorn
+	}
+	if err != nil {
 		return fmt.Errorf("ingest: reading state: %w", err)
 	}
-	if err := checkVersion("state", outer.Version, stateVersion); err != nil {
-		return err
-	}
-	var inner saved
-	if err := json.Unmarshal(outer.State, &inner); err != nil {
-		return fmt.Errorf("ingest: reading state: %w", err)
-	}
-	// Encoding it again forgives tools that indent JSON or sort its keys.
-	if body, err := json.Marshal(inner); err != nil || crc32.ChecksumIEEE(body) != outer.Checksum {
-		return errors.New("ingest: state is damaged: its checksum does not match")
-	}
-	s.saved = inner
+	s.saved = read
 	return nil
 }
 
-// MarshalBinary implements [encoding.BinaryMarshaler]. It gives the JSON form.
-func (s State) MarshalBinary() ([]byte, error) { return s.MarshalJSON() }
+// MarshalText implements [encoding.TextMarshaler], and so serves JSON. It gives
+// the binary form in base64.
+func (s State) MarshalText() ([]byte, error) {
+	data, err := s.MarshalBinary()
+	return base64.StdEncoding.AppendEncode(nil, data), err
+}
 
-// UnmarshalBinary implements [encoding.BinaryUnmarshaler].
-func (s *State) UnmarshalBinary(data []byte) error { return s.UnmarshalJSON(data) }
-
-func checkVersion(what string, got, latest int) error {
-	switch {
-	case got < 1:
-		return fmt.Errorf("ingest: not a loader's %s: it has no format version", what)
-	case got > latest:
-		return fmt.Errorf("ingest: %s has format version %d, from a newer millrace; this one reads up to %d", what, got, latest)
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *State) UnmarshalText(text []byte) error {
+	data, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(text))
+	if err != nil {
+		return fmt.Errorf("ingest: reading state: %w", err)
 	}
-	return nil
+	return s.UnmarshalBinary(data)
 }
 
 // fingerprint identifies a listing.

@@ -21,11 +21,11 @@ const (
 
 // An extent says which records a run held, and how far it moved the clock.
 type extent struct {
-	Span   int   `json:"span"`
-	From   int64 `json:"from"`
-	To     int64 `json:"to"`
-	Weight int64 `json:"weight"`
-	Last   bool  `json:"last,omitempty"` // of its span
+	Span   int
+	From   int64
+	To     int64
+	Weight int64
+	Last   bool // of its span
 }
 
 // A ticket stands for a record in the window: its run's number, modulo ring,
