@@ -14,9 +14,7 @@ import (
 	"golang.org/x/image/tiff"
 	"golang.org/x/image/webp"
 
-	"github.com/millrace/millrace/ingest/internal/colour"
 	"github.com/millrace/millrace/ingest/internal/exif"
-	"github.com/millrace/millrace/ingest/internal/resample"
 )
 
 // A format is one that a library decodes, whole. They are listed here, and not
@@ -62,20 +60,19 @@ func (f *format) readHeader(data []byte) (size image.Point, o exif.Orientation, 
 	return image.Pt(config.Width, config.Height), o, nil
 }
 
-// planes decodes data, and returns planes that hold at least reach.
-func (f *format) planes(data []byte, reach image.Rectangle) ([]resample.Plane, colour.Model, error) {
+// read decodes data to an image that holds reach at least.
+func (f *format) read(data []byte, reach image.Rectangle) (image.Image, error) {
 	img, err := f.decode(bytes.NewReader(data))
 	if err != nil {
-		return nil, 0, fmt.Errorf("%s file: %w", f.name, err)
+		return nil, fmt.Errorf("%s file: %w", f.name, err)
 	}
 	if paletted, ok := img.(*image.Paletted); ok {
-		return []resample.Plane{expandPalette(paletted, f.globalPalette(data), reach)}, colour.RGB, nil
+		img = expandPalette(paletted, f.globalPalette(data), reach)
 	}
 	if !reach.In(img.Bounds()) {
-		return nil, 0, fmt.Errorf("%s file: its pixels cover %v, which is less than its header says", f.name, img.Bounds())
+		return nil, fmt.Errorf("%s file: its pixels cover %v, which is less than its header says", f.name, img.Bounds())
 	}
-	planes, model := planesOf(img, reach)
-	return planes, model, nil
+	return img, nil
 }
 
 // globalPalette returns the palette in a file's header, if there is one.

@@ -22,60 +22,50 @@ func interleaved(pix []byte, stride, step int, origin image.Point) resample.Plan
 	return p
 }
 
-// planesOf describes at least reach of a decoded image, without copying where
-// its samples can be used as they are.
-func planesOf(img image.Image, reach image.Rectangle) ([]resample.Plane, colour.Model) {
+// planeOf describes at least reach of a decoded image, without copying where its
+// samples can be used as they are.
+func planeOf(img image.Image, reach image.Rectangle) resample.Plane {
 	origin := img.Bounds().Min
-	rgb := func(pix []byte, stride, step int) ([]resample.Plane, colour.Model) {
-		return []resample.Plane{interleaved(pix, stride, step, origin)}, colour.RGB
-	}
 	switch img := img.(type) {
 	case *image.Gray:
-		return []resample.Plane{{Pix: img.Pix, Stride: img.Stride, Step: 1, Origin: origin}}, colour.Grey
+		return resample.Plane{Pix: img.Pix, Stride: img.Stride, Step: 1, Origin: origin}
 	case *image.Gray16:
-		return []resample.Plane{{Pix: img.Pix, Stride: img.Stride, Step: 2, Origin: origin}}, colour.Grey
-	case *image.YCbCr:
-		return webpPlanes(img, reach), colour.YCbCr
-	case *image.NYCbCrA:
-		return webpPlanes(&img.YCbCr, reach), colour.YCbCr
+		return resample.Plane{Pix: img.Pix, Stride: img.Stride, Step: 2, Origin: origin}
 	case *image.NRGBA:
-		return rgb(img.Pix, img.Stride, 4)
+		return interleaved(img.Pix, img.Stride, 4, origin)
 	case *image.NRGBA64:
-		return rgb(img.Pix, img.Stride, 8)
+		return interleaved(img.Pix, img.Stride, 8, origin)
 	case *image.RGBA:
 		if img.Opaque() {
-			return rgb(img.Pix, img.Stride, 4)
+			return interleaved(img.Pix, img.Stride, 4, origin)
 		}
 	case *image.RGBA64:
 		if img.Opaque() {
-			return rgb(img.Pix, img.Stride, 8)
+			return interleaved(img.Pix, img.Stride, 8, origin)
 		}
 	}
-	return []resample.Plane{paint(reach, func(x, y int) [3]byte { return withoutAlpha(img.At(x, y)) })}, colour.RGB
+	return planeOf(paint(reach, func(x, y int) color.NRGBA { return straight(img.At(x, y)) }), reach)
 }
 
-// paint returns a plane of reach with the colours that at gives.
-func paint(reach image.Rectangle, at func(x, y int) [3]byte) resample.Plane {
-	pix := make([]byte, 0, 3*reach.Dx()*reach.Dy())
+// paint returns an image of reach with the colours that at gives.
+func paint(reach image.Rectangle, at func(x, y int) color.NRGBA) *image.NRGBA {
+	img := image.NewNRGBA(reach)
 	for y := reach.Min.Y; y < reach.Max.Y; y++ {
 		for x := reach.Min.X; x < reach.Max.X; x++ {
-			c := at(x, y)
-			pix = append(pix, c[0], c[1], c[2])
+			img.SetNRGBA(x, y, at(x, y))
 		}
 	}
-	return interleaved(pix, 3*reach.Dx(), 3, reach.Min)
+	return img
 }
 
-func withoutAlpha(c color.Color) [3]byte {
-	straight := color.NRGBAModel.Convert(c).(color.NRGBA)
-	return [3]byte{straight.R, straight.G, straight.B}
-}
+// straight returns c, not multiplied by its alpha.
+func straight(c color.Color) color.NRGBA { return color.NRGBAModel.Convert(c).(color.NRGBA) }
 
 // expandPalette looks up the colours of reach. The GIF decoder blanks the
 // transparent colour, which the file's global palette still has. A GIF's first
 // frame may cover only part of the image; the rest is transparent, or colour 0.
-func expandPalette(img *image.Paletted, global color.Palette, reach image.Rectangle) resample.Plane {
-	var colours [256][3]byte
+func expandPalette(img *image.Paletted, global color.Palette, reach image.Rectangle) *image.NRGBA {
+	var colours [256]color.NRGBA
 	var background uint8
 	for i, c := range img.Palette[:min(len(img.Palette), len(colours))] {
 		if c == (color.RGBA{}) {
@@ -83,9 +73,9 @@ func expandPalette(img *image.Paletted, global color.Palette, reach image.Rectan
 				c = global[i]
 			}
 		}
-		colours[i] = withoutAlpha(c)
+		colours[i] = straight(c)
 	}
-	return paint(reach, func(x, y int) [3]byte {
+	return paint(reach, func(x, y int) color.NRGBA {
 		if !image.Pt(x, y).In(img.Rect) {
 			return colours[background]
 		}
@@ -93,22 +83,30 @@ func expandPalette(img *image.Paletted, global color.Palette, reach image.Rectan
 	})
 }
 
-// webpPlanes describes a lossy WebP image, which is always 4:2:0. It stretches
-// the samples around reach, in place, from video's range to the full one.
-func webpPlanes(img *image.YCbCr, reach image.Rectangle) []resample.Plane {
+// webpComponents describes a lossy WebP image, which is always 4:2:0, and returns
+// nil for any other. It stretches the samples around reach, in place, from
+// video's range to the full one.
+func webpComponents(decoded image.Image, reach image.Rectangle) []colour.Component {
+	if withAlpha, ok := decoded.(*image.NYCbCrA); ok {
+		decoded = &withAlpha.YCbCr
+	}
+	img, ok := decoded.(*image.YCbCr)
+	if !ok {
+		return nil
+	}
 	half := img.Rect.Size().Add(image.Pt(1, 1)).Div(2)
 	chromaReach := image.Rectangle{reach.Min.Div(2), reach.Max.Div(2)}.Inset(-2).Intersect(image.Rectangle{Max: half})
 	stretch(img.Y, img.YStride, reach, 16, 0, 219)
-	planes := []resample.Plane{{Pix: img.Y, Stride: img.YStride, Step: 1}}
+	components := []colour.Component{{Pix: img.Y, Stride: img.YStride}}
 	for _, pix := range [][]byte{img.Cb, img.Cr} {
 		stretch(pix, img.CStride, chromaReach, 128, 128, 224)
-		planes = append(planes, resample.Plane{
-			Pix: pix, Stride: img.CStride, Step: 1,
-			X: resample.Sampling{Samples: 1, Pixels: 2, Len: half.X, Smooth: true},
-			Y: resample.Sampling{Samples: 1, Pixels: 2, Len: half.Y, Smooth: true},
+		components = append(components, colour.Component{
+			Pix: pix, Stride: img.CStride,
+			X: colour.Sampling{Samples: 1, Pixels: 2, Len: half.X, Smooth: true},
+			Y: colour.Sampling{Samples: 1, Pixels: 2, Len: half.Y, Smooth: true},
 		})
 	}
-	return planes
+	return components
 }
 
 // stretch maps the level from to the level to, and span levels to 255.

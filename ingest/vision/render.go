@@ -17,11 +17,12 @@ import (
 // A renderer takes one image at a time from its bytes to its slot in a batch,
 // and keeps its memory for the next.
 type renderer struct {
-	jpeg    jpeg.Decoder
-	resizer resample.Resizer
+	jpeg      jpeg.Decoder
+	converter colour.Converter
+	resizer   resample.Resizer
 	// Planes pass back and forth between these two on their way to the slot.
 	front, back []byte
-	plane       [1]resample.Plane
+	planes      [3]resample.Plane
 	points      []byte // a new entry for the index
 
 	job
@@ -31,8 +32,8 @@ type renderer struct {
 type job struct {
 	*recipe
 	img    Image
-	format *format // nil for JPEG and raw pixels
-	model  colour.Model
+	format *format         // nil for JPEG and raw pixels
+	model  colour.Model    // of a JPEG file
 	size   image.Point     // of the output
 	inside image.Rectangle // the part of the output that is not border
 	view   resample.View   // from the stored pixels to that part
@@ -44,7 +45,7 @@ func borrowRenderer() *renderer { return renderers.Get().(*renderer) }
 
 func (r *renderer) giveBack() {
 	r.jpeg.Close()
-	r.job, r.plane[0] = job{}, resample.Plane{}
+	r.job, r.planes = job{}, [3]resample.Plane{}
 	renderers.Put(r)
 }
 
@@ -129,21 +130,20 @@ func (r *renderer) render(slot Batch, index *index, key ingest.Key) error {
 		return err
 	}
 	slot.Labels[0] = r.img.Label
-	if !r.model.Linear() {
-		planes = r.convertFirst(planes)
-	}
-	r.front = r.resizer.Resize(r.front[:0], planes, r.view)
 
-	bordered := r.inside.Size() != r.size
-	// next returns where a step writes, and makes that the next step's input.
+	// next returns where a step writes, and where the step before it wrote.
 	next := func(last bool, size image.Point) (dst, src []byte) {
 		if last && slot.Floats == nil {
 			return slot.Pixels, r.front
 		}
 		return r.swap(3 * size.X * size.Y)
 	}
-	dst, src := next(!bordered && !r.ChannelsLast, r.inside.Size())
-	colour.ToRGB(dst, src, r.model)
+	bordered := r.inside.Size() != r.size
+	rgb, _ := next(!bordered && !r.ChannelsLast, r.inside.Size())
+	channels := r.resizer.Resize(rgb[:0], planes, r.view)
+	for at := len(channels); at < len(rgb); at += len(channels) { // grey
+		copy(rgb[at:], channels)
+	}
 	if bordered {
 		r.addBorder(next(!r.ChannelsLast, r.size))
 	}
@@ -163,41 +163,53 @@ func (r *renderer) swap(n int) (front, old []byte) {
 	return r.front, r.back
 }
 
-// decode returns planes that hold what the view reads.
-func (r *renderer) decode(index *index, key ingest.Key) (planes []resample.Plane, err error) {
-	switch data := r.img.Data; {
+// decode returns planes, of RGB or of grey, that hold what the view reads.
+func (r *renderer) decode(index *index, key ingest.Key) ([]resample.Plane, error) {
+	reach := r.view.Reach()
+	switch {
 	case r.img.isRaw():
-		r.plane[0] = interleaved(data, 3*r.img.Width, 3, image.Point{})
-		return r.plane[:], nil
+		return append(r.planes[:0], interleaved(r.img.Data, 3*r.img.Width, 3, image.Point{})), nil
 	case r.format != nil:
-		planes, r.model, err = r.format.planes(data, r.view.Reach())
-		return planes, err
-	case index == nil || !r.jpeg.Indexable():
-		return r.jpeg.Decode(r.view.Reach(), nil)
-	default:
-		tag, points := index.find(key, data)
-		planes, err = r.jpeg.Decode(r.view.Reach(), points)
-		if points == nil && err == nil {
-			r.points = r.jpeg.AppendIndex(r.points[:0], index.allowance(len(data)))
-			index.add(tag, r.points)
+		img, err := r.format.read(r.img.Data, reach)
+		if err != nil {
+			return nil, err
 		}
-		return planes, err
+		if components := webpComponents(img, reach); components != nil {
+			return r.convert(components, colour.YCbCr, reach), nil
+		}
+		return append(r.planes[:0], planeOf(img, reach)), nil
 	}
+	components, err := r.decodeJPEG(reach, index, key)
+	if err != nil {
+		return nil, err
+	}
+	return r.convert(components, r.model, reach), nil
 }
 
-// convertFirst turns what the view reads into RGB at its full size.
-func (r *renderer) convertFirst(planes []resample.Plane) []resample.Plane {
-	reach := r.view.Reach()
-	n := reach.Dx() * reach.Dy()
-	r.front = r.resizer.Resize(r.front[:0], planes, resample.Identity(reach))
-	dst, src := r.swap(3 * n)
-	colour.ToRGB(dst, src, r.model)
-	r.swap(0) // so that resizing does not write over it
-	r.model, planes = colour.RGB, planes[:3]
-	for c := range planes {
-		planes[c] = resample.Plane{Pix: dst[c*n:], Stride: reach.Dx(), Step: 1, Origin: reach.Min}
+func (r *renderer) decodeJPEG(reach image.Rectangle, index *index, key ingest.Key) ([]colour.Component, error) {
+	if index == nil || !r.jpeg.Indexable() {
+		return r.jpeg.Decode(reach, nil)
 	}
-	return planes
+	tag, points := index.find(key, r.img.Data)
+	components, err := r.jpeg.Decode(reach, points)
+	if points == nil && err == nil {
+		r.points = r.jpeg.AppendIndex(r.points[:0], index.allowance(len(r.img.Data)))
+		index.add(tag, r.points)
+	}
+	return components, err
+}
+
+func (r *renderer) convert(components []colour.Component, model colour.Model, reach image.Rectangle) []resample.Plane {
+	if c := &components[0]; model == colour.Grey {
+		return append(r.planes[:0], resample.Plane{Pix: c.Pix, Stride: c.Stride, Step: 1, Origin: c.Origin})
+	}
+	n := reach.Dx() * reach.Dy()
+	rgb, _ := r.swap(3 * n)
+	r.converter.ToRGB(rgb, components, model, reach)
+	for c := range r.planes {
+		r.planes[c] = resample.Plane{Pix: rgb[c*n:], Stride: reach.Dx(), Step: 1, Origin: reach.Min}
+	}
+	return r.planes[:]
 }
 
 // addBorder copies three planes of the inside to their places on black.

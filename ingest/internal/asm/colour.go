@@ -10,23 +10,40 @@ import (
 // These agree with package colour.
 const crToR, cbToG, crToG, cbToB = 22970, -5638, -11700, 29032
 
-// planesAt addresses sample x of each of three planes of n samples.
-func planesAt(g gen, base, x, n reg.GPVirtual) [3]operand.Mem {
-	p := g.GP64()
-	g.LEAQ(at(base).Idx(x, 1), p)
-	return [3]operand.Mem{at(p), at(p).Idx(n, 1), at(p).Idx(n, 2)}
+func upsample(g gen) {
+	g.function("upsampleAVX2", "func(dst, near, far []byte)")
+	dst, near, far, pairs := g.base("dst"), g.base("near"), g.base("far"), g.length("dst")
+	g.SHRQ(operand.U8(1), pairs)
+	word := func(name string, v int16) reg.VecVirtual { return g.vector(g.constant(name, []int16{v})) }
+	three, seven, eight := word("three", 3), word("seven", 7), word("eight", 8)
+	g.cover("chunk", pairs, 16, func(x reg.GPVirtual) {
+		var blends [2]reg.VecVirtual
+		for i := range blends {
+			a, b := g.YMM(), g.YMM()
+			g.VPMOVZXBW(at(near).Idx(x, 1).Offset(i), a)
+			g.VPMOVZXBW(at(far).Idx(x, 1).Offset(i), b)
+			blends[i] = g.op(g.VPADDW, g.op(g.VPMULLW, a, three), b)
+		}
+		smooth := func(near, far, bias reg.VecVirtual) reg.VecVirtual {
+			return g.op(g.VPSRLW, g.op(g.VPADDW, g.op(g.VPMULLW, near, three), g.op(g.VPADDW, far, bias)), operand.U8(4))
+		}
+		second := g.op(g.VPSLLW, smooth(blends[1], blends[0], eight), operand.U8(8))
+		g.VMOVDQU(g.op(g.VPADDW, smooth(blends[0], blends[1], seven), second), at(dst).Idx(x, 2))
+	})
+	g.finish()
 }
 
 func fromYCbCr(g gen) {
-	g.function("fromYCbCrAVX2", "func(dst, planes []byte, n int)")
-	dst, planes, n := g.base("dst"), g.base("planes"), g.arg("n")
+	g.function("fromYCbCrAVX2", "func(red, green, blue, y, cb, cr []byte)")
+	out := [3]reg.GPVirtual{g.base("red"), g.base("green"), g.base("blue")}
+	in, n := [3]reg.GPVirtual{g.base("y"), g.base("cb"), g.base("cr")}, g.length("y")
 	zero, middle := g.YMM(), g.vector(g.constant("middle", []uint8{128}))
 	g.VPXOR(zero, zero, zero)
 	factor := func(name string, v int16) operand.Mem { return g.constant(name, []int16{v}) }
 	crR, cbG, crG, cbB := factor("crToR", crToR), factor("cbToG", cbToG), factor("crToG", crToG), factor("cbToB", cbToB)
 	g.cover("chunk", n, 32, func(x reg.GPVirtual) {
-		in := planesAt(g, planes, x, n)
-		ys, cbs, crs := g.vector(in[0]), g.op(fixed(g.VPXOR), middle, in[1]), g.op(fixed(g.VPXOR), middle, in[2])
+		ys := g.vector(at(in[0]).Idx(x, 1))
+		cbs, crs := g.op(fixed(g.VPXOR), middle, at(in[1]).Idx(x, 1)), g.op(fixed(g.VPXOR), middle, at(in[2]).Idx(x, 1))
 		var halves [2][3]reg.VecVirtual
 		for i, unpack := range []func(...operand.Op){g.VPUNPCKLBW, g.VPUNPCKHBW} {
 			// Under y goes 128, which the shift turns into the half for rounding.
@@ -36,8 +53,8 @@ func fromYCbCr(g gen) {
 				halves[i][c] = g.op(g.VPSRAW, g.op(g.VPADDW, y, term), operand.U8(6))
 			}
 		}
-		for c, out := range planesAt(g, dst, x, n) {
-			g.VMOVDQU(g.op(g.VPACKUSWB, halves[0][c], halves[1][c]), out)
+		for c := range out {
+			g.VMOVDQU(g.op(g.VPACKUSWB, halves[0][c], halves[1][c]), at(out[c]).Idx(x, 1))
 		}
 	})
 	g.finish()
@@ -61,8 +78,9 @@ func interleave(g gen) {
 		}
 	}
 	g.cover("chunk", n, 32, func(x reg.GPVirtual) {
-		in, out := planesAt(g, planes, x, n), g.GP64()
-		red, green, blue := g.vector(in[0]), g.vector(in[1]), g.vector(in[2])
+		in, out := g.GP64(), g.GP64()
+		g.LEAQ(at(planes).Idx(x, 1), in)
+		red, green, blue := g.vector(at(in)), g.vector(at(in).Idx(n, 1)), g.vector(at(in).Idx(n, 2))
 		g.LEAQ(at(x).Idx(x, 2), out)
 		for third, pick := range picks {
 			v := g.op(fixed(g.VPOR), g.op(g.VPSHUFB, red, pick[0]), g.op(g.VPSHUFB, green, pick[1]))

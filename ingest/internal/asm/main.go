@@ -26,7 +26,7 @@ func main() {
 	for pkg, kernels := range map[string][]func(gen){
 		"jpeg":     {unstuff, skip, decode, idct},
 		"resample": {blend, transpose},
-		"colour":   {fromYCbCr, interleave, normalize},
+		"colour":   {upsample, fromYCbCr, interleave, normalize},
 	} {
 		if err := generate(pkg, kernels); err != nil {
 			log.Fatalf("%s: %v", pkg, err)

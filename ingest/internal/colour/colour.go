@@ -1,79 +1,61 @@
-// Package colour converts planes of samples to RGB, and RGB to the layouts of a batch.
-// An argument called planes holds equally long planes, one after another.
+// Package colour converts an image's components to RGB, and RGB to the layouts
+// of a batch. An argument called planes holds red, green and blue planes of one
+// size, one after another.
 package colour
 
-// A Model says what an image's channels mean.
+import "image"
+
+// A Model says what an image's components mean.
 type Model int
 
 // The models. CMYK and YCCK are as Adobe writes them: 255 is no ink.
 const (
 	RGB   Model = iota
-	Grey        // one channel
+	Grey        // one component
 	YCbCr       // full range, as in JFIF
 	CMYK
 	YCCK
 )
 
-// Linear reports whether resampling before conversion to RGB gives the same
-// pixels as resampling after it, rounding and clipping aside.
-func (m Model) Linear() bool { return m != CMYK && m != YCCK }
-
 var fastest = fastestKernels()
 
-// ToRGB converts planes to the three planes of dst, which does not overlap them.
-func ToRGB(dst, planes []byte, m Model) {
-	n := len(dst) / 3
-	switch m {
-	case RGB:
-		copy(dst, planes)
-	case Grey:
-		for c := range 3 {
-			copy(dst[c*n:], planes[:n])
+// A Converter reuses its memory from one image to the next. The zero value is ready to use.
+type Converter struct {
+	upsampled [4][]byte
+}
+
+// ToRGB fills planes with a region of an image whose model is not [Grey].
+//
+// It comes before resampling, although that has fewer pixels, because it clips:
+// the other order is visibly wrong at the edges of saturated colours.
+func (c *Converter) ToRGB(planes []byte, components []Component, m Model, region image.Rectangle) {
+	width, size := region.Dx(), region.Dx()*region.Dy()
+	fromYCbCr := kernelsFor(width).fromYCbCr
+	var in [4][]byte
+	for y := region.Min.Y; y < region.Max.Y; y, planes = y+1, planes[width:] {
+		for i := range components {
+			in[i] = components[i].row(&c.upsampled[i], y, region.Min.X, region.Max.X)
 		}
-	case YCbCr:
-		kernelsFor(n).fromYCbCr(dst, planes[:3*n], n)
-	case CMYK:
-		darken(dst, planes[:3*n], planes[3*n:4*n], 0)
-	case YCCK:
-		ToRGB(dst, planes, YCbCr)
-		darken(dst, dst, planes[3*n:4*n], 255)
-	}
-}
-
-// darken multiplies three planes, each sample xor invert, by black.
-func darken(dst, planes, black []byte, invert byte) {
-	for at := 0; at < len(dst); at += len(black) {
-		out, in := dst[at:][:len(black)], planes[at:][:len(black)]
-		for i, k := range black {
-			out[i] = byte((uint32(in[i]^invert)*uint32(k) + 127) / 255)
+		out := [3][]byte{planes[:width], planes[size:][:width], planes[2*size:][:width]}
+		if m == YCbCr || m == YCCK {
+			fromYCbCr(out[0], out[1], out[2], in[0], in[1], in[2])
+		}
+		for i := range out {
+			switch m {
+			case RGB:
+				copy(out[i], in[i])
+			case CMYK:
+				darken(out[i], in[i], in[3], 0)
+			case YCCK:
+				darken(out[i], out[i], in[3], 255)
+			}
 		}
 	}
 }
 
-// Interleave turns three planes into pixels of three bytes.
-func Interleave(dst, planes []byte) {
-	n := len(planes) / 3
-	kernelsFor(n).interleave(dst[:3*n], planes, n)
-}
-
-// A Scaling maps samples to numbers: each is multiplied by a factor, and then an
-// offset is added. It repeats every three samples.
-type Scaling struct {
-	factor, offset [normalizeWidth]float32
-}
-
-// NewScaling returns the scaling with these factors and offsets.
-func NewScaling(factor, offset [3]float32) *Scaling {
-	s := new(Scaling)
-	for i := range normalizeWidth {
-		s.factor[i], s.offset[i] = factor[i%3], offset[i%3]
+// darken multiplies each sample of src, xor invert, by its black.
+func darken(dst, src, black []byte, invert byte) {
+	for i, k := range black {
+		dst[i] = byte((uint32(src[i]^invert)*uint32(k) + 127) / 255)
 	}
-	return s
-}
-
-// Apply scales src into dst.
-func (s *Scaling) Apply(dst []float32, src []byte) {
-	whole := len(src) - len(src)%normalizeWidth
-	fastest.normalize(dst[:whole], src[:whole], s)
-	normalizePlain(dst[whole:], src[whole:], s)
 }

@@ -13,12 +13,13 @@ const (
 // kernels are the inner loops. Every set gives the same output as plainKernels,
 // whose functions say what each does.
 type kernels struct {
-	fromYCbCr  func(dst, planes []byte, n int)
+	upsample   func(dst, near, far []byte)
+	fromYCbCr  func(r, g, b, y, cb, cr []byte)
 	interleave func(dst, planes []byte, n int)
 	normalize  func(dst []float32, src []byte, s *Scaling)
 }
 
-var plainKernels = kernels{fromYCbCrPlain, interleavePlain, normalizePlain}
+var plainKernels = kernels{upsamplePlain, fromYCbCrPlain, interleavePlain, normalizePlain}
 
 func kernelsFor(pixels int) *kernels {
 	if pixels < vectorWidth {
@@ -27,10 +28,20 @@ func kernelsFor(pixels int) *kernels {
 	return fastest
 }
 
-// fromYCbCrPlain converts planes of n samples, with 6 bits of fraction in between.
-func fromYCbCrPlain(dst, planes []byte, n int) {
-	r, g, b := dst[:n], dst[n:][:n], dst[2*n:][:n]
-	ys, cbs, crs := planes[:n], planes[n:][:n], planes[2*n:][:n]
+// upsamplePlain gives the two pixels between each sample and the next, for a row
+// that lies nearer to one row of samples than to the other.
+func upsamplePlain(dst, near, far []byte) {
+	left := blend(near[0], far[0])
+	for i := range len(dst) / 2 {
+		right := blend(near[i+1], far[i+1])
+		dst[2*i], dst[2*i+1], left = smooth(left, right, 1), smooth(right, left, 0), right
+	}
+}
+
+// fromYCbCrPlain converts rows of one length, with 6 bits of fraction in between.
+func fromYCbCrPlain(r, g, b, ys, cbs, crs []byte) {
+	n := len(ys)
+	r, g, b, cbs, crs = r[:n], g[:n], b[:n], cbs[:n], crs[:n]
 	for i := range ys {
 		y, cb, cr := int32(ys[i])<<6+32, int32(cbs[i])-128, int32(crs[i])-128
 		r[i] = clip(y + cr*crToR>>8)

@@ -4,7 +4,7 @@ package colour
 
 import "golang.org/x/sys/cpu"
 
-var avx2Kernels = kernels{fromYCbCrAVX2, interleaveAVX2, normalizeAVX2}
+var avx2Kernels = kernels{upsampleAVX2, fromYCbCrAVX2, interleaveAVX2, normalizeAVX2}
 
 func fastestKernels() *kernels {
 	if cpu.X86.HasAVX2 {
@@ -14,7 +14,10 @@ func fastestKernels() *kernels {
 }
 
 //go:noescape
-func fromYCbCrAVX2(dst, planes []byte, n int)
+func upsampleAVX2(dst, near, far []byte)
+
+//go:noescape
+func fromYCbCrAVX2(red, green, blue, y, cb, cr []byte)
 
 //go:noescape
 func interleaveAVX2(dst, planes []byte, n int)

@@ -5,25 +5,89 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func fromYCbCrAVX2(dst []byte, planes []byte, n int)
+// func upsampleAVX2(dst []byte, near []byte, far []byte)
 // Requires: AVX, AVX2, CMOV
-TEXT ·fromYCbCrAVX2(SB), NOSPLIT, $0-56
+TEXT ·upsampleAVX2(SB), NOSPLIT, $0-72
 	MOVQ    dst_base+0(FP), AX
-	MOVQ    planes_base+24(FP), CX
-	MOVQ    n+48(FP), DX
-	VMOVDQU middle<>+0(SB), Y1
-	VPXOR   Y0, Y0, Y0
-	MOVQ    DX, SI
-	SUBQ    $0x20, SI
-	XORL    BX, BX
+	MOVQ    near_base+24(FP), CX
+	MOVQ    far_base+48(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	SHRQ    $0x01, BX
+	VMOVDQU three<>+0(SB), Y0
+	VMOVDQU seven<>+0(SB), Y1
+	VMOVDQU eight<>+0(SB), Y2
+	MOVQ    BX, DI
+	SUBQ    $0x10, DI
+	XORL    SI, SI
 
 chunk:
-	CMPQ       BX, SI
-	CMOVQGT    SI, BX
-	LEAQ       (CX)(BX*1), DI
-	VMOVDQU    (DI), Y2
-	VPXOR      (DI)(DX*1), Y1, Y3
-	VPXOR      (DI)(DX*2), Y1, Y4
+	CMPQ      SI, DI
+	CMOVQGT   DI, SI
+	VPMOVZXBW (CX)(SI*1), Y3
+	VPMOVZXBW (DX)(SI*1), Y4
+	VPMULLW   Y0, Y3, Y3
+	VPADDW    Y4, Y3, Y3
+	VPMOVZXBW 1(CX)(SI*1), Y4
+	VPMOVZXBW 1(DX)(SI*1), Y5
+	VPMULLW   Y0, Y4, Y4
+	VPADDW    Y5, Y4, Y4
+	VPMULLW   Y0, Y4, Y5
+	VPADDW    Y2, Y3, Y6
+	VPADDW    Y6, Y5, Y5
+	VPSRLW    $0x04, Y5, Y5
+	VPSLLW    $0x08, Y5, Y5
+	VPMULLW   Y0, Y3, Y3
+	VPADDW    Y1, Y4, Y4
+	VPADDW    Y4, Y3, Y3
+	VPSRLW    $0x04, Y3, Y3
+	VPADDW    Y5, Y3, Y3
+	VMOVDQU   Y3, (AX)(SI*2)
+	ADDQ      $0x10, SI
+	CMPQ      SI, BX
+	JLT       chunk
+	VZEROUPPER
+	RET
+
+DATA three<>+0(SB)/8, $0x0003000300030003
+DATA three<>+8(SB)/8, $0x0003000300030003
+DATA three<>+16(SB)/8, $0x0003000300030003
+DATA three<>+24(SB)/8, $0x0003000300030003
+GLOBL three<>(SB), RODATA|NOPTR, $32
+
+DATA seven<>+0(SB)/8, $0x0007000700070007
+DATA seven<>+8(SB)/8, $0x0007000700070007
+DATA seven<>+16(SB)/8, $0x0007000700070007
+DATA seven<>+24(SB)/8, $0x0007000700070007
+GLOBL seven<>(SB), RODATA|NOPTR, $32
+
+DATA eight<>+0(SB)/8, $0x0008000800080008
+DATA eight<>+8(SB)/8, $0x0008000800080008
+DATA eight<>+16(SB)/8, $0x0008000800080008
+DATA eight<>+24(SB)/8, $0x0008000800080008
+GLOBL eight<>(SB), RODATA|NOPTR, $32
+
+// func fromYCbCrAVX2(red []byte, green []byte, blue []byte, y []byte, cb []byte, cr []byte)
+// Requires: AVX, AVX2, CMOV
+TEXT ·fromYCbCrAVX2(SB), NOSPLIT, $0-144
+	MOVQ    red_base+0(FP), AX
+	MOVQ    green_base+24(FP), CX
+	MOVQ    blue_base+48(FP), DX
+	MOVQ    y_base+72(FP), BX
+	MOVQ    cb_base+96(FP), SI
+	MOVQ    cr_base+120(FP), DI
+	MOVQ    y_len+80(FP), R8
+	VMOVDQU middle<>+0(SB), Y1
+	VPXOR   Y0, Y0, Y0
+	MOVQ    R8, R10
+	SUBQ    $0x20, R10
+	XORL    R9, R9
+
+chunk:
+	CMPQ       R9, R10
+	CMOVQGT    R10, R9
+	VMOVDQU    (BX)(R9*1), Y2
+	VPXOR      (SI)(R9*1), Y1, Y3
+	VPXOR      (DI)(R9*1), Y1, Y4
 	VPUNPCKLBW Y2, Y1, Y5
 	VPSRLW     $0x02, Y5, Y5
 	VPUNPCKLBW Y3, Y0, Y6
@@ -54,15 +118,14 @@ chunk:
 	VPSRAW     $0x06, Y6, Y6
 	VPADDW     Y3, Y2, Y2
 	VPSRAW     $0x06, Y2, Y2
-	LEAQ       (AX)(BX*1), DI
 	VPACKUSWB  Y4, Y7, Y3
-	VMOVDQU    Y3, (DI)
+	VMOVDQU    Y3, (AX)(R9*1)
 	VPACKUSWB  Y6, Y8, Y3
-	VMOVDQU    Y3, (DI)(DX*1)
+	VMOVDQU    Y3, (CX)(R9*1)
 	VPACKUSWB  Y2, Y5, Y2
-	VMOVDQU    Y2, (DI)(DX*2)
-	ADDQ       $0x20, BX
-	CMPQ       BX, DX
+	VMOVDQU    Y2, (DX)(R9*1)
+	ADDQ       $0x20, R9
+	CMPQ       R9, R8
 	JLT        chunk
 	VZEROUPPER
 	RET

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/ingest/internal/colour"
-	"github.com/millrace/millrace/ingest/internal/resample"
 )
 
 // Magic is how every JPEG file starts.
@@ -32,7 +31,7 @@ type Decoder struct {
 	locator locator
 	seek    seekPoints
 	buffers [maxComponents]buffers
-	planes  [maxComponents]resample.Plane
+	planes  [maxComponents]colour.Component
 }
 
 // buffers is the memory behind one component.
@@ -64,12 +63,12 @@ func (d *Decoder) Close() {
 }
 
 // Decode decodes enough of the open file to give the pixels of region, which
-// lies inside the image. It is called once for each Open, and the planes are
+// lies inside the image. It is called once for each Open, and the samples are
 // valid until the next one. Damage anywhere in the file is an error, whatever
 // the region.
 //
 // index is nil, or what AppendIndex gave for the very same bytes.
-func (d *Decoder) Decode(region image.Rectangle, index []byte) ([]resample.Plane, error) {
+func (d *Decoder) Decode(region image.Rectangle, index []byte) ([]colour.Component, error) {
 	d.setWindows(region)
 	decode := d.decodeSequential
 	if d.progressive {
@@ -137,19 +136,19 @@ func (d *Decoder) allocatePlane(i int) {
 	d.buffers[i].pix = resized(d.buffers[i].pix, 64*size.X*size.Y)
 }
 
-func (d *Decoder) describePlanes() []resample.Plane {
+func (d *Decoder) describePlanes() []colour.Component {
 	for i := range d.components() {
 		c := &d.component[i]
-		x := resample.Sampling{Samples: c.h, Pixels: d.maxH, Len: c.width}
-		y := resample.Sampling{Samples: c.v, Pixels: d.maxV, Len: c.height}
+		x := colour.Sampling{Samples: c.h, Pixels: d.maxH, Len: c.width}
+		y := colour.Sampling{Samples: c.v, Pixels: d.maxV, Len: c.height}
 		// libjpeg interpolates where no axis is more than halved, but not across
 		// a row of one or two samples. Otherwise it repeats samples.
 		halvedX, halvedY := 2*c.h == d.maxH, 2*c.v == d.maxV
 		if (c.h == d.maxH || halvedX && c.width > 2) && (c.v == d.maxV || halvedY) {
 			x.Smooth, y.Smooth = halvedX, halvedY
 		}
-		d.planes[i] = resample.Plane{
-			Pix: d.buffers[i].pix, Stride: 8 * c.window.Dx(), Step: 1,
+		d.planes[i] = colour.Component{
+			Pix: d.buffers[i].pix, Stride: 8 * c.window.Dx(),
 			Origin: c.window.Min.Mul(8), X: x, Y: y,
 		}
 	}

@@ -32,78 +32,41 @@ func (a Axis) reach() (lo, hi int) {
 	return a.Lo + max(lo, 0), min(a.Lo+hi, a.Hi)
 }
 
-// A Sampling says how a plane's samples relate to the image's pixels along one
-// axis. The zero value is one for one.
-type Sampling struct {
-	// There are Samples for every Pixels, and Len in all.
-	Samples, Pixels, Len int
-	// Smooth, for one sample in two pixels, makes a pixel three quarters of its
-	// own sample and one quarter of the nearest other. Otherwise it is its own.
-	Smooth bool
-}
-
-// sources returns the two samples that pixel x is made of.
-func (s Sampling) sources(x int) (own, other int) {
-	if s.Smooth {
-		return x >> 1, min(max(x>>1+2*(x&1)-1, 0), s.Len-1)
-	}
-	if s.Samples != s.Pixels {
-		x = x * s.Samples / s.Pixels
-	}
-	return x, x
-}
-
-// span returns the range of samples that the pixels from lo up to hi are made of.
-func (s Sampling) span(lo, hi int) (first, end int) {
-	a, b := s.sources(lo)
-	c, d := s.sources(hi - 1)
-	return min(a, b), max(c, d) + 1
-}
-
 // unit is the sum of each output's weights.
 const unit = 1<<16 - 1
 
-// A filter is an axis and a sampling worked out as weights.
+// A filter is an axis worked out as weights.
 type filter struct {
-	axis     Axis
-	sampling Sampling
-
-	lo, hi int     // the samples that it reads
+	axis   Axis
+	lo, hi int     // the pixels that it reads
 	taps   int     // for every output
-	starts []int32 // for each output, its first sample, counted from lo
+	starts []int32 // for each output, its first pixel, counted from lo
 	// weights has taps for each output. Each is 16 bits, twice over, because
 	// broadcasting 32 bits from memory takes no arithmetic unit.
 	weights []uint32
 	exact   []int
 }
 
-func (f *filter) set(a Axis, s Sampling) {
-	if s.Samples == s.Pixels {
-		s = Sampling{}
-	}
-	if a == f.axis && s == f.sampling {
+func (f *filter) set(a Axis) {
+	if a == f.axis {
 		return
 	}
-	f.axis, f.sampling = a, s
-	lo, hi := a.reach()
-	f.lo, f.hi = s.span(lo, hi)
-
+	f.axis = a
+	f.lo, f.hi = a.reach()
 	radius, gap := a.radius(), 2*a.Scaled
-	f.taps = (2*radius + gap - 1) / gap // pixels under the triangle, at most
-	if s.Smooth {
-		f.taps = (f.taps+1)/2 + 2
-	} else if s.Pixels > 0 {
-		f.taps = ((f.taps-1)*s.Samples+s.Pixels-1)/s.Pixels + 1
-	}
-	f.taps = min(f.taps, f.hi-f.lo)
+	f.taps = min((2*radius+gap-1)/gap, f.hi-f.lo)
 	f.starts, f.weights, f.exact = resized(f.starts, a.N), resized(f.weights, a.N*f.taps), resized(f.exact, f.taps)
 
+	start := f.lo
 	for i := range a.N {
 		centre := a.centre(a.From + i)
-		for a.place(lo) <= centre-radius {
-			lo++
+		for a.place(start) <= centre-radius && start+f.taps < f.hi {
+			start++
 		}
-		start := f.weigh(lo, hi, a.place(lo)-centre, gap, radius)
+		for j := range f.exact {
+			distance := a.place(start+j) - centre
+			f.exact[j] = max(0, radius-max(distance, -distance))
+		}
 		out := i
 		if a.Reverse {
 			out = a.N - 1 - i
@@ -111,31 +74,6 @@ func (f *filter) set(a Axis, s Sampling) {
 		f.starts[out] = int32(start - f.lo)
 		normalize(f.weights[out*f.taps:][:f.taps], f.exact)
 	}
-}
-
-// weigh sets exact to the weights of one output's samples, and returns the first
-// of those. Its first pixel is x, at distance from its centre; none is hi or more.
-func (f *filter) weigh(x, hi, distance, gap, radius int) (start int) {
-	exact := f.exact
-	if f.sampling.Pixels == 0 {
-		start = min(x, f.hi-f.taps)
-		distance -= (x - start) * gap
-		for j := range exact {
-			exact[j] = max(0, radius-max(distance, -distance))
-			distance += gap
-		}
-		return start
-	}
-	start, _ = f.sampling.span(x, x+1)
-	start = min(start, f.hi-f.taps)
-	clear(exact)
-	for ; x < hi && distance < radius; x, distance = x+1, distance+gap {
-		weight := radius - max(distance, -distance)
-		own, other := f.sampling.sources(x)
-		exact[own-start] += 3 * weight
-		exact[other-start] += weight
-	}
-	return start
 }
 
 // normalize rounds the running sum and not each weight, so that they add up to unit.

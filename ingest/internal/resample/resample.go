@@ -3,8 +3,8 @@
 //
 // Blending whole rows suits vector instructions, and blending along a row does
 // not. So a plane is blended, transposed, blended again and transposed back. On
-// the way, mirroring, quarter turns, chroma upsampling and the separation of
-// interleaved channels cost nothing.
+// the way, mirroring, quarter turns and the separation of interleaved channels
+// cost nothing.
 package resample
 
 import (
@@ -21,7 +21,6 @@ type Plane struct {
 	Channels []int
 	// Origin is the sample at Pix[0].
 	Origin image.Point
-	X, Y   Sampling
 }
 
 // A View says which pixels of an image to produce, and how.
@@ -56,11 +55,13 @@ type Resizer struct {
 }
 
 // Resize appends to dst, for each channel of each of planes, the pixels of v,
-// row by row. The planes hold at least the samples behind v.Reach.
+// row by row. The planes hold v.Reach at least.
 func (r *Resizer) Resize(dst []byte, planes []Plane, v View) []byte {
 	if r.kernels == nil {
 		r.kernels = fastestKernels()
 	}
+	r.x.set(v.X)
+	r.y.set(v.Y)
 	for i := range planes {
 		dst = r.resizePlane(dst, &planes[i], v)
 	}
@@ -68,8 +69,6 @@ func (r *Resizer) Resize(dst []byte, planes []Plane, v View) []byte {
 }
 
 func (r *Resizer) resizePlane(dst []byte, p *Plane, v View) []byte {
-	r.x.set(v.X, p.X)
-	r.y.set(v.Y, p.Y)
 	width, height, size := (r.x.hi-r.x.lo)*p.Step, v.Y.N, v.X.N*v.Y.N
 	src, stride := p.Pix[(r.y.lo-p.Origin.Y)*p.Stride+(r.x.lo-p.Origin.X)*p.Step:], p.Stride
 	if width < blendWidth { // as crops of thumbnails often are

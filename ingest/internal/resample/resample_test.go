@@ -11,8 +11,8 @@ import (
 	"github.com/millrace/millrace/ingest/internal/resample"
 )
 
-// randomAxis returns an axis and a sampling for an image of some length.
-func randomAxis(rng *rand.Rand) (resample.Axis, resample.Sampling) {
+// randomAxis returns an axis, and the length of its image.
+func randomAxis(rng *rand.Rand) (resample.Axis, int) {
 	length := 1 + rng.IntN([]int{4, 70, 400}[rng.IntN(3)])
 	var a resample.Axis
 	a.Lo = rng.IntN(length)
@@ -20,45 +20,33 @@ func randomAxis(rng *rand.Rand) (resample.Axis, resample.Sampling) {
 	a.Scaled = 1 + rng.IntN([]int{3, 90, 90}[rng.IntN(3)])
 	a.From = rng.IntN(a.Scaled) / 2
 	a.N, a.Reverse = a.Scaled-a.From-rng.IntN(a.Scaled-a.From)/2, rng.IntN(2) == 0
-	s := resample.Sampling{Pixels: 1 + rng.IntN(4)}
-	s.Samples = 1 + rng.IntN(s.Pixels)
-	s.Len, s.Smooth = (length*s.Samples+s.Pixels-1)/s.Pixels, 2*s.Samples == s.Pixels && rng.IntN(4) > 0
-	return a, s
+	return a, length
 }
 
-// weights follows Pillow's definition for output i, and libjpeg's of upsampling.
-func weights(a resample.Axis, s resample.Sampling, i int) map[int]float64 {
+// weights follows Pillow's definition for output i.
+func weights(a resample.Axis, i int) map[int]float64 {
 	if a.Reverse {
 		i = a.N - 1 - i
 	}
 	scale := float64(a.Hi-a.Lo) / float64(a.Scaled)
-	bySample, total := map[int]float64{}, 0.0
+	byPixel, total := map[int]float64{}, 0.0
 	for x := a.Lo; x < a.Hi; x++ {
-		w := 1 - math.Abs(float64(x-a.Lo)+0.5-(float64(a.From+i)+0.5)*scale)/max(1, scale)
-		if w < 1e-9 {
-			continue
+		if w := 1 - math.Abs(float64(x-a.Lo)+0.5-(float64(a.From+i)+0.5)*scale)/max(1, scale); w > 0 {
+			byPixel[x], total = w, total+w
 		}
-		own := x * s.Samples / s.Pixels
-		other := own
-		if s.Smooth {
-			other = min(max(own-1+x%2*2, 0), s.Len-1)
-		}
-		bySample[own] += 0.75 * w
-		bySample[other] += 0.25 * w
-		total += w
 	}
-	for sample := range bySample {
-		bySample[sample] /= total
+	for x := range byPixel {
+		byPixel[x] /= total
 	}
-	return bySample
+	return byPixel
 }
 
 // exact returns one channel of a view, unrounded.
 func exact(p resample.Plane, offset int, v resample.View) []float64 {
 	out := make([]float64, v.X.N*v.Y.N)
 	for y := range v.Y.N {
-		row := make([]float64, p.X.Len)
-		for sy, w := range weights(v.Y, p.Y, y) {
+		row := make([]float64, v.X.Hi)
+		for sy, w := range weights(v.Y, y) {
 			for sx := range row {
 				row[sx] += w * float64(p.Pix[sy*p.Stride+sx*p.Step+offset])
 			}
@@ -68,7 +56,7 @@ func exact(p resample.Plane, offset int, v resample.View) []float64 {
 			if v.Transposed {
 				at = x*v.Y.N + y
 			}
-			for sx, w := range weights(v.X, p.X, x) {
+			for sx, w := range weights(v.X, x) {
 				out[at] += w * row[sx]
 			}
 		}
@@ -84,10 +72,11 @@ func FuzzResizeFollowsTheDefinition(f *testing.F) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		v := resample.View{Transposed: rng.IntN(3) == 0}
 		p := resample.Plane{Step: 1 + rng.IntN(3)}
-		v.X, p.X = randomAxis(rng)
-		v.Y, p.Y = randomAxis(rng)
-		p.Channels, p.Stride = rng.Perm(p.Step), p.X.Len*p.Step
-		p.Pix = guard.Copy(t, make([]byte, p.Stride*p.Y.Len))
+		var width, height int
+		v.X, width = randomAxis(rng)
+		v.Y, height = randomAxis(rng)
+		p.Channels, p.Stride = rng.Perm(p.Step), width*p.Step
+		p.Pix = guard.Copy(t, make([]byte, p.Stride*height))
 		for i := range p.Pix {
 			p.Pix[i] = byte(rng.Uint32())
 		}
@@ -100,7 +89,7 @@ func FuzzResizeFollowsTheDefinition(f *testing.F) {
 		for _, offset := range p.Channels {
 			for i, e := range exact(p, offset, v) {
 				if math.Abs(float64(want[i])-e) > 1.25 { // two roundings
-					t.Fatalf("%+v, %+v, %+v: output %d is %d, want %.2f", v, p.X, p.Y, i, want[i], e)
+					t.Fatalf("%+v: output %d is %d, want %.2f", v, i, want[i], e)
 				}
 			}
 			want = want[v.X.N*v.Y.N:]

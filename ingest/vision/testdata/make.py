@@ -27,6 +27,12 @@ def scene() -> Image.Image:
     return image.filter(ImageFilter.GaussianBlur(0.5))
 
 
+def stripes() -> Image.Image:
+    """Saturated edges, where it matters that colours are clipped before they are resampled."""
+    green = np.indices((HEIGHT, WIDTH)).sum(axis=0) % 7 < 2
+    return Image.fromarray((green[..., None] * (0, 255, 0)).astype(np.uint8))
+
+
 def saved(image: Image.Image, kind: str, **options: object) -> bytes:
     out = io.BytesIO()
     image.save(out, kind, **options)
@@ -74,6 +80,7 @@ def jpegs(image: Image.Image) -> dict[str, bytes]:
         "grey.jpg": cjpeg("-grayscale", "-sample", "2x2"),
         "rgb.jpg": cjpeg("-rgb"),
         "wide-quantisation.jpg": cjpeg("-quality", "12"),
+        "saturated.jpg": saved(stripes(), "JPEG"),
         "cmyk.jpg": cmyk,
         "ycck.jpg": cmyk[:transform] + b"\x02" + cmyk[transform + 1 :],
     } | {f"orientation-{n}.jpg": saved(image, "JPEG", exif=turned(n)) for n in range(2, 9)}
@@ -117,7 +124,7 @@ def main() -> None:
         for transform, result in results.items():
             expected = f"expected/{hashlib.sha256(result.tobytes()).hexdigest()[:8]}.png"
             Image.fromarray(np.asarray(result)).save(expected, optimize=True)
-            lines.append(f"{name}\t{transform}\t{expected}\t46")
+            lines.append(f"{name}\t{transform}\t{expected}\t48")
     Path("images.tsv").write_text("\n".join(lines) + "\n")
 
 
