@@ -174,8 +174,11 @@ func (b *block) listBounds(c cell, n int) ([]int32, error) {
 
 // anyNull reports whether some slot of c is null.
 func (b *block) anyNull(c cell) bool {
+	if c.Slot == c.Def {
+		return false
+	}
 	col := &b.columns[c.leaf]
-	if col.Count >= len(col.Def) {
+	if col.Count == len(col.Def) {
 		return false
 	}
 	for def := c.Slot; def < c.Def; def++ {

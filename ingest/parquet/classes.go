@@ -28,7 +28,7 @@ func Classes(ctx context.Context, fsys fs.FS, column string, opts Options) ([]st
 	var mu sync.Mutex
 	classes := map[string]bool{}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentFiles)
+	group.SetLimit(concurrentRequests)
 	for i, part := range src.Parts() {
 		group.Go(func() error {
 			seen := map[string]bool{}

@@ -104,6 +104,15 @@ func TestErrorsNameTheCause(t *testing.T) {
 	}
 }
 
+func TestRowsWithoutColumns(t *testing.T) {
+	data := editFooter(t, encode(t, count(2)), func(m *format.FileMetaData) {
+		m.Schema, m.Schema[0].NumChildren.V, m.RowGroups[0].Columns = m.Schema[:1], 0, m.RowGroups[0].Columns[:0]
+	})
+	if got := jsonLines(t, oneFile(data), parquet.Options{}); !slices.Equal(got, []string{"{}", "{}"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 // Early versions of parquet-mr left the header of the dictionary out of a chunk's size.
 func TestAChunkLongerThanTheFooterSays(t *testing.T) {
 	rows := count(100)
@@ -147,7 +156,7 @@ func FuzzRead(f *testing.F) {
 		f.Fatal(err)
 	}
 	for _, name := range names {
-		data, err := os.ReadFile("testdata/pyarrow/" + name)
+		data, err := os.ReadFile("testdata/encodings/" + name)
 		if err != nil {
 			f.Fatal(err)
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/millrace/millrace/ingest/parquet/internal/colfile"
 )
 
-// concurrentFiles is how many footers are read at once. In a bucket each is mostly waiting.
-const concurrentFiles = 16
+// concurrentRequests is how many footers, or columns, are asked for at once. In a bucket each is mostly waiting.
+const concurrentRequests = 16
 
 var (
 	// parquetName matches what must be a Parquet file, including pandas' data.parquet.gzip.
@@ -68,11 +68,12 @@ func (d *dataset) footer(ctx context.Context, file listing.File) (*colfile.Foote
 // noFiles is the error when every file was a bystander.
 func (d *dataset) noFiles() error { return listing.Empty(whatFiles, d.path, d.files[0].Name) }
 
-// A randomFile is an open file that can be read at any offset, by one goroutine.
+// A randomFile is an open file that can be read at any offset.
 type randomFile struct {
 	io.ReaderAt
 	io.Closer
-	local bool
+	local    bool
+	requests int // that are worth making at once
 }
 
 func openFile(ctx context.Context, fsys fs.FS, file listing.File) (*randomFile, error) {
@@ -82,11 +83,11 @@ func openFile(ctx context.Context, fsys fs.FS, file listing.File) (*randomFile, 
 	}
 	switch r := f.(type) {
 	case *os.File:
-		return &randomFile{r, f, true}, nil
+		return &randomFile{r, f, true, 1}, nil
 	case io.ReaderAt:
-		return &randomFile{r, f, false}, nil
+		return &randomFile{r, f, false, concurrentRequests}, nil
 	case io.ReadSeeker:
-		return &randomFile{seeker{r}, f, false}, nil
+		return &randomFile{seeker{r}, f, false, 1}, nil
 	}
 	return nil, errors.Join(errors.New("the file system cannot seek, which Parquet needs"), f.Close())
 }

@@ -2,6 +2,7 @@ package parquet_test
 
 import (
 	"bytes"
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,8 +12,14 @@ import (
 	parquetgo "github.com/parquet-go/parquet-go"
 
 	"github.com/millrace/millrace/ingest"
+	"github.com/millrace/millrace/ingest/ingesttest"
 	"github.com/millrace/millrace/ingest/parquet"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // unless the command line gives another
+	m.Run()
+}
 
 // encode writes rows with parquet-go.
 func encode[T any](tb testing.TB, rows []T, options ...parquetgo.WriterOption) []byte {
@@ -39,32 +46,7 @@ func onDisk(tb testing.TB, data []byte) string {
 
 // mounts returns dir as a local folder and as a bucket would be seen, since the two are read differently.
 func mounts(dir string) map[string]fs.FS {
-	return map[string]fs.FS{"local": os.DirFS(dir), "remote": &meteredFS{FS: os.DirFS(dir)}}
-}
-
-// A meteredFS counts the reads of a folder, by one goroutine.
-type meteredFS struct {
-	fs.FS
-	requests, bytes int
-}
-
-type meteredFile struct {
-	*os.File
-	meter *meteredFS
-}
-
-func (m *meteredFS) Open(name string) (fs.File, error) {
-	f, err := m.FS.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	return meteredFile{f.(*os.File), m}, nil
-}
-
-func (f meteredFile) ReadAt(p []byte, offset int64) (int, error) {
-	f.meter.requests++
-	f.meter.bytes += len(p)
-	return f.File.ReadAt(p, offset)
+	return map[string]fs.FS{"local": os.DirFS(dir), "remote": ingesttest.CountingFS(os.DirFS(dir))}
 }
 
 func open[T any](tb testing.TB, fsys fs.FS, opts parquet.Options) *parquet.Source[T] {

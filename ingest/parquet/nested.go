@@ -106,6 +106,9 @@ func (b *binder) mapping(t reflect.Type, c cell) (filler, error) {
 			return err
 		}
 		total := int(bounds[dst.Len()])
+		if err := b.pool.Check(int64(total) * int64(t.Key().Size()+t.Elem().Size())); err != nil {
+			return err
+		}
 		keys, values := strided.Make(t.Key(), total), strided.Make(t.Elem(), total)
 		if err := fillKeys(b, keys); err != nil {
 			return err

@@ -103,7 +103,7 @@ func survey(ctx context.Context, fsys fs.FS, t reflect.Type, opts Options) (grou
 	files := make([]surveyed, len(d.files))
 	// A failure stops later files from starting but lets earlier ones finish, so the error is always the first file's.
 	workers, failed := errgroup.WithContext(context.WithoutCancel(ctx))
-	workers.SetLimit(concurrentFiles)
+	workers.SetLimit(concurrentRequests)
 	for i := 0; i < len(files) && failed.Err() == nil; i++ {
 		workers.Go(func() error {
 			files[i] = d.survey(ctx, d.files[i], &plans)

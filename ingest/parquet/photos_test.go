@@ -8,11 +8,14 @@ import (
 	"os"
 	"runtime"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	parquetgo "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
 
+	"github.com/millrace/millrace/ingest/ingesttest"
 	"github.com/millrace/millrace/ingest/parquet"
 )
 
@@ -119,17 +122,39 @@ func TestALocalPageOfPhotosIsNeverHeld(t *testing.T) {
 	}
 }
 
+func TestColumnsWaitForABucketTogether(t *testing.T) {
+	data := encode(t, make([]document, 10))
+	synctest.Test(t, func(t *testing.T) {
+		src := open[document](t, ingesttest.SlowFS(oneFile(data), time.Second), parquet.Options{})
+		start := time.Now()
+		for _, err := range src.Read(t.Context(), 0, 0, nil) {
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		if took := time.Since(start); took != 2*time.Second {
+			t.Errorf("opening a file and reading five columns took %v", took)
+		}
+	})
+}
+
 func TestABucketIsAskedForLittleAndSeldom(t *testing.T) {
 	rows := photos(200, 20_000)
 	data := encode(t, rows, layout(&parquetgo.Snappy, &parquetgo.RLEDictionary, 1, 1<<20)...)
-	meter := &meteredFS{FS: os.DirFS(onDisk(t, data))}
-	checkPhotos(t, meter, 0, rows)
-	if meter.requests != 3 || meter.bytes > len(data)+64<<10 {
-		t.Errorf("a footer and two columns took %d requests for %d bytes of %d", meter.requests, meter.bytes, len(data))
+	bucket := ingesttest.CountingFS(oneFile(data))
+	src := open[photo](t, bucket, parquet.Options{})
+	requests, read := bucket.Requests(), bucket.BytesRead()
+	for _, err := range src.Read(t.Context(), 0, 0, nil) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if requests, read = bucket.Requests()-requests, bucket.BytesRead()-read; requests != 3 || read != src.Parts()[0].Bytes {
+		t.Errorf("opening and reading two columns took %d requests for %d bytes of %d", requests, read, src.Parts()[0].Bytes)
 	}
 
-	meter.bytes = 0
-	if got := readAll[struct{ Label int64 }](t, meter, parquet.Options{}); len(got) != len(rows) || meter.bytes > 70<<10 {
-		t.Errorf("%d labels took %d bytes", len(got), meter.bytes)
+	bucket = ingesttest.CountingFS(oneFile(data))
+	if got := readAll[struct{ Label int64 }](t, bucket, parquet.Options{}); len(got) != len(rows) || bucket.BytesRead() > 70<<10 {
+		t.Errorf("%d labels took %d bytes", len(got), bucket.BytesRead())
 	}
 }

@@ -70,7 +70,7 @@ func checkDigests(t *testing.T, dir, digests string) {
 
 // MILLRACE_PARQUET_CORPUS may name a larger folder with a digests.tsv from testdata/oracle.py.
 func TestEveryEncodingGivesPyarrowsValues(t *testing.T) {
-	dir := cmp.Or(os.Getenv("MILLRACE_PARQUET_CORPUS"), "testdata/pyarrow")
+	dir := cmp.Or(os.Getenv("MILLRACE_PARQUET_CORPUS"), "testdata/encodings")
 	checkDigests(t, dir, filepath.Join(dir, "digests.tsv"))
 }
 

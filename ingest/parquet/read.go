@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/internal/strided"
@@ -75,7 +76,8 @@ func (s *Source[T]) read(ctx context.Context, g *rowGroup, from int64, pool *ing
 	defer s.readers.Put(r)
 	defer r.close()
 	in := &colfile.Input{File: file.ReaderAt, Local: file.local, Check: pool.Check, Scratch: &s.scratch}
-	if err := r.open(in, g, from, pool); err != nil {
+	r.pool = pool
+	if err := r.open(in, file.requests, g, from); err != nil {
 		return err
 	}
 	for r.left > 0 {
@@ -105,23 +107,41 @@ type reader[T any] struct {
 	partitions map[string]string
 }
 
-func (r *reader[T]) open(in *colfile.Input, g *rowGroup, from int64, pool *ingest.Pool) error {
+func (r *reader[T]) open(in *colfile.Input, requests int, g *rowGroup, from int64) error {
 	n := len(g.plan.leaves)
-	r.plan, r.left, r.pool = g.plan, g.rows-from, pool
+	r.plan, r.left = g.plan, g.rows-from
 	r.limit = min(blockRows, max(16, blockCells/max(n, 1)))
 	_, r.partitions = partitionsOf(g.file.Name)
 	for len(r.chunks) < n {
 		r.chunks, r.columns = append(r.chunks, new(colfile.Column)), append(r.columns, colfile.Block{})
 	}
 	stored := g.stored()
-	return r.eachChunk(func(i int, leaf leaf) error {
+	start := func(i int, leaf leaf) error {
 		size := int64(localAhead)
 		if !in.Local {
 			size = ahead(g.chunks[i], stored)
 		}
 		r.chunks[i].Reset(in, leaf.Node, g.chunks[i], size, 8*r.limit)
 		return r.chunks[i].Skip(from)
-	})
+	}
+	if requests == 1 {
+		return r.eachChunk(start)
+	}
+
+	// Each column starts with a request, and waiting for them in turn would be most of a row group's time.
+	var group sync.WaitGroup
+	errs, turns := make([]error, n), make(chan struct{}, requests)
+	for i, leaf := range g.plan.leaves {
+		if !isPartition(leaf.Node) {
+			turns <- struct{}{}
+			group.Go(func() {
+				errs[i] = start(i, leaf)
+				<-turns
+			})
+		}
+	}
+	group.Wait()
+	return r.eachChunk(func(i int, _ leaf) error { return errs[i] })
 }
 
 // eachChunk calls f for the leaves that are in the file.

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	fixtures   = os.DirFS("testdata/pyarrow")
+	fixtures   = os.DirFS("testdata/encodings")
 	everyType  = parquet.Options{Path: "default.parquet"}
 	equalCells = cmp.Options{cmpopts.EquateNaNs(), cmpopts.SortSlices(func(a, b [2]any) bool { return fmt.Sprint(a[0]) < fmt.Sprint(b[0]) })}
 )
@@ -224,7 +224,7 @@ func TestAnUnsuitableFieldListsTheColumns(t *testing.T) {
 		`"tokens" is int32, which uint8 cannot hold`:          openError[struct{ Tokens []byte }](t, none),
 		`"i32" is int32, which []int32 cannot hold`:           openError[struct{ I32 []int32 }](t, none),
 		`which []uint8 cannot hold`:                           openError[struct{ Point []byte }](t, none),
-		`has no exported field`:                               openError[struct{ id int }](t, none),
+		`has no exported field`:                               openError[struct{ _ int }](t, none),
 	} {
 		wantError(t, err, "parquet: default.parquet: ", want, "the columns are id (int64), flag (bool), ", "counts (map<string, int64>)")
 	}

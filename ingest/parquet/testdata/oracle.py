@@ -162,7 +162,7 @@ def digests(paths: list[Path]) -> str:
     for path in paths:
         try:
             rows = lines(path)
-        except (OSError, pa.ArrowException) as error:
+        except (OSError, OverflowError, pa.ArrowException) as error:
             print(f"{path.name}: {error}", file=sys.stderr)
             continue
         out += f"{path.name}\t{len(rows)}\t{hashlib.sha256(''.join(rows).encode()).hexdigest()}\n"

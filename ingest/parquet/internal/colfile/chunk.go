@@ -98,7 +98,7 @@ func (p *pager) loadDictionary() error {
 		return nil
 	case d.page.offset == 0:
 		return errors.New("the page refers to a dictionary, and there is none")
-	case header.Encoding != format.Plain && header.Encoding != format.PlainDictionary:
+	case header.Encoding != format.Plain && header.Encoding != plainDictionary:
 		return fmt.Errorf("a dictionary in the encoding %v: %w", header.Encoding, errors.ErrUnsupported)
 	}
 	d.count, d.located, d.at = int(header.NumValues), d.located[:0], 0

@@ -110,16 +110,18 @@ func (c *Column) Take(b *Block, rows int, alloc Allocator) error {
 	return nil
 }
 
-// Skip passes over rows at the start of the chunk. Outside lists, it reads only the headers of whole pages.
+// Skip passes over rows at the start of the chunk, and opens the page after them. Outside lists, it reads only the
+// headers of whole pages.
 func (c *Column) Skip(rows int64) error {
-	if c.leaf.Rep == 0 {
-		skipped, err := c.advance(rows)
-		if err != nil {
-			return c.place(err)
-		}
-		rows -= skipped
+	entries := rows
+	if c.leaf.Rep > 0 {
+		entries = 0
 	}
-	return c.place(c.consume(nil, rows, nil))
+	skipped, err := c.advance(entries)
+	if err != nil {
+		return c.place(err)
+	}
+	return c.place(c.consume(nil, rows-skipped, nil))
 }
 
 func (c *Column) place(err error) error {

@@ -22,7 +22,7 @@ const (
 // ErrChecksum reports a page whose bytes do not have the CRC that was written with them.
 var ErrChecksum = errors.New("the page's checksum is wrong")
 
-// An Input is an open file, and how to read it.
+// An Input is an open file, and how to read it. Columns may share one, also across goroutines.
 type Input struct {
 	File io.ReaderAt
 	// Local says that a small read costs microseconds. Large values are then read singly, not with their page.

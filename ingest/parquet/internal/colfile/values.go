@@ -34,7 +34,10 @@ type valueDecoder struct {
 	decoded []byte
 }
 
-func indexed(e format.Encoding) bool { return e == format.RLEDictionary || e == format.PlainDictionary }
+// plainDictionary is what version 1 files call both a dictionary and indexes into it.
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // deprecated for writers only
+
+func indexed(e format.Encoding) bool { return e == format.RLEDictionary || e == plainDictionary }
 
 // start prepares for values that begin at offset at. Head is the page's content, or the beginning of a lazy page's.
 func (d *valueDecoder) start(encoding format.Encoding, head []byte, at int) (err error) {
