@@ -13,14 +13,14 @@ import (
 
 func Example() {
 	ctx := context.Background()
-	dir := ingesttest.Photos(10, 2, 1) // in a program, os.DirFS(path)
+	dir := ingesttest.Photos(34, 2, 1) // in a program, os.DirFS(path)
 
 	photos, err := imagefolder.Open(ctx, dir, imagefolder.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
 	batcher := vision.Batches(vision.Train(224), vision.Options{Normalize: vision.ImageNet()})
-	loader, err := ingest.NewLoader(photos, batcher, ingest.Options{BatchSize: 8, Shuffle: true})
+	loader, err := ingest.NewLoader(photos, batcher, ingest.Options{BatchSize: 32, Shuffle: true})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func Example() {
 		batch.Release()
 	}
 	// Output:
-	// [8 3 224 224] 1204224
+	// [32 3 224 224] 4816896
 	// [2 3 224 224] 301056
 }
 
