@@ -1,0 +1,117 @@
+// Package measure reads the figures behind soak's own probes, and the breakdowns
+// that explain them. A figure that a platform lacks is [errors.ErrUnsupported].
+package measure
+
+import (
+	"fmt"
+	"math"
+	"path"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"strings"
+)
+
+// A Breakdown splits a figure by where it comes from.
+type Breakdown = map[string]float64
+
+// LiveHeap collects garbage, and returns the bytes that survive. The runtime's own
+// figure is as of the last collection, which in a program that allocates little
+// comes only when the heap has doubled: a leak would look like a single step.
+func LiveHeap() float64 {
+	runtime.GC()
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return float64(sample[0].Value.Uint64())
+}
+
+// HeapBySite estimates the live bytes of each allocation site, from the runtime's heap profile.
+func HeapBySite() Breakdown {
+	runtime.GC() // publishes the profile
+	records := profile(func(p []runtime.MemProfileRecord) (int, bool) { return runtime.MemProfile(p, false) })
+	sites, namer := Breakdown{}, newNamer()
+	for _, r := range records {
+		if name := namer.name(r.Stack()); name != "" && r.InUseObjects() > 0 {
+			// An object is sampled with a probability that rises with its size.
+			size := float64(r.InUseBytes()) / float64(r.InUseObjects())
+			sites[name] += float64(r.InUseBytes()) / -math.Expm1(-size/float64(runtime.MemProfileRate))
+		}
+	}
+	return sites
+}
+
+// GoroutinesByStack counts the goroutines that stand at each place.
+func GoroutinesByStack() Breakdown {
+	counts := map[runtime.StackRecord]float64{}
+	for _, r := range profile(runtime.GoroutineProfile) {
+		counts[r]++
+	}
+	stacks, namer := Breakdown{}, newNamer()
+	for r, n := range counts {
+		if name := namer.name(r.Stack()); name != "" {
+			stacks[name] += n
+		}
+	}
+	return stacks
+}
+
+// profile calls one of the runtime's functions that say how much room they need.
+func profile[T any](read func([]T) (int, bool)) []T {
+	var records []T
+	for {
+		n, ok := read(records)
+		if ok {
+			return records[:n]
+		}
+		records = make([]T, n+n/8+16)
+	}
+}
+
+const (
+	soakPackage = "github.com/millrace/millrace/soak"
+	mostFrames  = 5
+)
+
+// A namer puts a stack in one line.
+type namer struct{ mainModule string }
+
+func newNamer() namer {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return namer{mainModule: info.Main.Path}
+	}
+	return namer{}
+}
+
+// name gives the innermost frame outside the runtime, then the program's own frames
+// that led there. It returns "" for a stack of the sampler's.
+func (n namer) name(stack []uintptr) string {
+	var parts []string
+	var reachedProgram bool
+	frames := runtime.CallersFrames(stack)
+	for more := len(stack) > 0; more && len(parts) < mostFrames; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		switch {
+		case strings.HasPrefix(f.Function, soakPackage+".") || strings.HasPrefix(f.Function, soakPackage+"/internal/"):
+			if !reachedProgram {
+				return ""
+			}
+			more = false
+		case strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "internal/"):
+		case len(parts) == 0 || !n.standard(f.Function):
+			parts = append(parts, fmt.Sprintf("%s (%s:%d)", path.Base(f.Function), path.Base(f.File), f.Line))
+			reachedProgram = reachedProgram || !n.standard(f.Function)
+		}
+	}
+	return strings.Join(parts, " < ")
+}
+
+// standard says whether a function is in the standard library, whose import paths start without a dot.
+func (n namer) standard(function string) bool {
+	first, _, nested := strings.Cut(function, "/")
+	if !nested {
+		first, _, _ = strings.Cut(first, ".")
+	}
+	module, _, _ := strings.Cut(n.mainModule, "/")
+	return !strings.Contains(first, ".") && first != "main" && strings.TrimSuffix(first, "_test") != module
+}

@@ -1,0 +1,177 @@
+package trend
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/millrace/millrace/internal/stats"
+)
+
+// fineBlocks is how many blocks a run is cut into at first.
+const fineBlocks = 40
+
+// A curve is points in order of X, which runs from 0 to 1 over the run.
+type curve []Point
+
+// from returns the part of c at or after x.
+func (c curve) from(x float64) curve {
+	i, _ := slices.BinarySearchFunc(c, x, func(p Point, x float64) int { return cmp.Compare(p.X, x) })
+	return c[i:]
+}
+
+// before returns the part of c before x.
+func (c curve) before(x float64) curve { return c[:len(c)-len(c.from(x))] }
+
+// blocks cuts the run into n equal stretches, and picks a point for each that has any.
+func (c curve) blocks(n int, pick func(curve) Point) curve {
+	var picked curve
+	for i := 1; len(c) > 0; i++ {
+		block := c
+		if i < n {
+			block = c.before(float64(i) / float64(n))
+		}
+		if len(block) > 0 {
+			picked = append(picked, pick(block))
+		}
+		c = c[len(block):]
+	}
+	return picked
+}
+
+func byY(a, b Point) int { return cmp.Compare(a.Y, b.Y) }
+
+func lowest(c curve) Point  { return slices.MinFunc(c, byY) }
+func highest(c curve) Point { return slices.MaxFunc(c, byY) }
+
+func middle(c curve) Point {
+	values := make([]float64, len(c))
+	for i, p := range c {
+		values[i] = p.Y
+	}
+	return Point{c[(len(c)-1)/2].X, percentile(values, 50)}
+}
+
+// percentile sorts values.
+func percentile(values []float64, p float64) float64 {
+	slices.Sort(values)
+	return stats.Percentile(values, p)
+}
+
+// rises returns the differences between neighbours.
+func (c curve) rises() []float64 {
+	rises := make([]float64, len(c)-1)
+	for i := range rises {
+		rises[i] = c[i+1].Y - c[i].Y
+	}
+	return rises
+}
+
+// typicalRise is the rise from one point to the next, if most points rise; otherwise 0.
+func (c curve) typicalRise() float64 { return max(0, percentile(c.rises(), 45)) }
+
+// jitter estimates the spread of rises, whatever a few of them do.
+func (c curve) jitter() float64 {
+	rises := c.rises()
+	usual := percentile(rises, 50)
+	for i, r := range rises {
+		rises[i] = math.Abs(r - usual)
+	}
+	return 1.48 * percentile(rises, 50)
+}
+
+// finalHeight is the most that c reaches near its end, where a program may already be tidying up.
+func (c curve) finalHeight() float64 {
+	return highest(c.from(min(lastWord, c[len(c)-1].X))).Y
+}
+
+// withoutSpikes replaces a point that is far from the median of its neighbours.
+// A step is its own median, so it stays sharp.
+func (c curve) withoutSpikes() curve {
+	if len(c) < 3 {
+		return c
+	}
+	far := 4 * c.jitter()
+	smooth, spikes := slices.Clone(c), 0
+	for i, p := range c {
+		reach := min(4, i, len(c)-1-i)
+		if m := middle(c[i-reach : i+reach+1]).Y; math.Abs(p.Y-m) > far {
+			smooth[i].Y = m
+			spikes++
+		}
+	}
+	if spikes > len(c)/5 {
+		return c // so many are a cycle, whose rhythm with the blocks would pass for a trend
+	}
+	return smooth
+}
+
+// withoutExit leaves out a last point that plunges, as memory does while a program exits.
+func (c curve) withoutExit() curve {
+	if n := len(c); n > 2 && c[n-2].Y-c[n-1].Y > max(4*c.jitter(), 2*c[:n-1].deepestFall()) {
+		return c[:n-1]
+	}
+	return c
+}
+
+// withoutSteps lowers what follows each of the n largest rises, if they stand out, to make them usual.
+func (c curve) withoutSteps(n int) curve {
+	usual, far := percentile(c.rises(), 50), 4*c.jitter()
+	c = slices.Clone(c)
+	for range n {
+		rises := c.rises()
+		i := slices.Index(rises, slices.Max(rises))
+		if rises[i]-usual <= far {
+			break
+		}
+		for j := i + 1; j < len(c); j++ {
+			c[j].Y -= rises[i] - usual
+		}
+	}
+	return c
+}
+
+// withoutDrop raises what follows the largest fall, to undo it.
+func (c curve) withoutDrop() curve {
+	c, rises := slices.Clone(c), c.rises()
+	i := slices.Index(rises, slices.Min(rises))
+	for j := i + 1; j < len(c); j++ {
+		c[j].Y -= min(0, rises[i])
+	}
+	return c
+}
+
+// deepestFall is the most that c ever lies below an earlier point.
+func (c curve) deepestFall() float64 {
+	peak, fall := c[0].Y, 0.0
+	for _, p := range c {
+		peak = max(peak, p.Y)
+		fall = max(fall, peak-p.Y)
+	}
+	return fall
+}
+
+// troughs returns the lowest point of each swing about the line through c.
+func (c curve) troughs() curve {
+	body := c.from(warmUpEnd)
+	if len(body) < 3 {
+		return nil
+	}
+	line := body.fitWith(nothing)
+	swing := 1.5 * math.Sqrt(line.sse/float64(len(body)))
+	height := func(p Point) float64 { return p.Y - line.slope*p.X }
+	var troughs curve
+	turn, falling := c[0], false
+	for _, p := range c {
+		switch away := height(p) - height(turn); {
+		case falling && away > swing:
+			troughs = append(troughs, turn)
+			turn, falling = p, false
+		case !falling && -away > swing:
+			turn, falling = p, true
+		case falling == (away < 0):
+			turn = p
+		}
+	}
+	return troughs
+}

@@ -1,0 +1,142 @@
+// Package trend decides whether a series keeps growing.
+//
+// A leak is what is never given back, so the package looks at a series' floor:
+// the lowest sample in each of a few dozen blocks, which a sawtooth or a spike
+// leaves alone. It fits a line to the floor's second half, lets one event (a
+// step, a drop, a fill that stops, a warm-up that dies away) explain what it can,
+// and calls the series growing if the slope that remains is both large enough to
+// matter and too large to be noise.
+//
+// The constants were chosen on the families of curves that the tests call tuned.
+// After changing one, run the tests with -curves to see the error rates.
+package trend
+
+import (
+	"math"
+	"slices"
+)
+
+// MinPoints is the fewest points that [Analyse] takes.
+const MinPoints = 20
+
+const (
+	minTail      = 6     // the fewest blocks in the second half that can be judged
+	defaultShare = 0.015 // of the level, for a zero Threshold
+)
+
+// The shares of a run at which its parts begin.
+const (
+	warmUpEnd  = 0.2  // nothing before this is evidence
+	secondHalf = 0.5  // a leak must show after this
+	lastWord   = 0.86 // growth that stops later has not been seen to stop
+)
+
+// A Point is a sample. X is time, or any other measure of work done.
+type Point struct{ X, Y float64 }
+
+// A Threshold is the least growth that matters, over half a run: the larger of
+// an amount and a share of the level. The zero value is 1.5% of the level.
+type Threshold struct{ Amount, Share float64 }
+
+// A Shape is what a series does.
+type Shape int
+
+// The shapes.
+const (
+	Flat    Shape = iota
+	Settled       // grew, then stopped
+	Growing
+)
+
+// A Result describes the end of a series, in the units of its points.
+type Result struct {
+	Shape Shape
+	// Slope is the floor's final rate, and Low and High bound it at 95%.
+	Slope, Low, High float64
+	// From is the X since which the floor has followed Slope; Level is where that ends.
+	From, Level float64
+	// WarmUp is the X at which the floor first came up to that line.
+	WarmUp float64
+	// Detectable is the least growth over the second half that would be Growing.
+	Detectable float64
+}
+
+// Analyse judges finite points in order of X. It reports false if too few of
+// them lie in the second half to say anything.
+func Analyse(points []Point, threshold Threshold) (Result, bool) {
+	if len(points) < MinPoints || points[0].X == points[len(points)-1].X {
+		return Result{}, false
+	}
+	origin, span := points[0].X, points[len(points)-1].X-points[0].X
+	run := make(curve, len(points))
+	for i, p := range points {
+		run[i] = Point{(p.X - origin) / span, p.Y}
+	}
+	floor := run.blocks(fineBlocks, lowest).withoutExit().withoutSpikes()
+	if len(floor.from(secondHalf)) < minTail {
+		return Result{}, false
+	}
+	sizes := newSizes(run, floor, threshold)
+	f := clearestView(run, floor, sizes)
+	margin := f.margin(0.975)
+	result := Result{
+		Slope: f.slope / span, Low: (f.slope - margin) / span, High: (f.slope + margin) / span,
+		From: origin + f.from*span, Level: f.level, Detectable: max(f.detectable, sizes.blur/2),
+	}
+	near := max(sizes.least, (floor.finalHeight()-floor[0].Y)/20)
+	reached := slices.IndexFunc(floor, func(p Point) bool { return p.Y >= f.level-f.slope*(1-p.X)-near })
+	result.WarmUp = origin + floor[max(0, reached)].X*span
+	switch {
+	case f.growing && min(f.slope, floor.finalHeight()-lowest(floor).Y) > sizes.blur:
+		result.Shape = Growing
+	case floor.finalHeight()-floor[0].Y > max(result.Detectable, sizes.clear):
+		result.Shape = Settled
+	}
+	return result, true
+}
+
+// clearestView returns the finding of whichever view of the run could see the
+// least growth. The fine floor shows most of the shape, so another must clearly beat it.
+func clearestView(run, floor curve, s sizes) finding {
+	best := examine(floor, s)
+	for _, other := range []finding{
+		examine(run.blocks(fineBlocks, middle).withoutSpikes(), s), // for heavy noise
+		examine(run.blocks(fineBlocks/2, lowest), s),               // for a slow sawtooth
+		examineCycles(run.blocks(12, lowest), s),
+		examineCycles(run.blocks(6, lowest), s),
+		examineCycles(run.blocks(2*fineBlocks, lowest).troughs(), s),
+	} {
+		if other.detectable < 0.75*best.detectable {
+			best = other
+		}
+	}
+	if !best.growing && doubles(floor, s) {
+		return finding{fit: floor.fitWith(nothing), growing: true, detectable: s.clear}
+	}
+	return best
+}
+
+// sizes are amounts of growth to compare a trend with.
+type sizes struct {
+	// least is the growth over the second half that matters.
+	least float64
+	// clear is the growth over the second half below which the evidence must be
+	// overwhelming, since noise that wanders slowly can mimic so little.
+	clear float64
+	// blur is how well the floor is known. Samples of a sawtooth miss its troughs by up
+	// to one sample's rise, and if the two rhythms nearly agree, that error creeps like a trend.
+	blur float64
+}
+
+func newSizes(run, floor curve, t Threshold) sizes {
+	if t == (Threshold{}) {
+		t.Share = defaultShare
+	}
+	level := math.Abs(middle(floor.from(secondHalf)).Y)
+	least := max(t.Amount, t.Share*level, 1e-9*level, math.SmallestNonzeroFloat64) // rounding is not growth
+	return sizes{
+		least: least,
+		clear: max(least, 0.05*min(level, math.Abs(floor[0].Y))),
+		blur:  1.1 * run.typicalRise(),
+	}
+}

@@ -1,0 +1,45 @@
+package soak
+
+import (
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/internal/stats"
+)
+
+// Run records these itself, between iterations.
+var (
+	iterationTime = Metric{
+		Name: "iteration_time", Unit: Seconds, About: "time that an iteration takes",
+		Limits: Limits{MinGrowth: 200e-6, MinShare: 0.25},
+	}
+	cpuWait = Metric{Name: "cpu_wait", Unit: "%", About: "share of the time spent waiting for a CPU", Guard: true}
+)
+
+// excuseSlowdown withdraws a finding on iteration time that is no fault of the subject's.
+func excuseSlowdown(f Finding, waits []Point) Finding {
+	if f.Needed > 0 {
+		// A few long iterations are a sound soak of everything else.
+		return Finding{Reason: "is not judged: it " + f.Reason}
+	}
+	if t := f.Trend; f.Verdict == Growing {
+		margin := (t.To - t.From) / 4
+		start, end := t.Start*running(waits, t.From-margin, t.From+margin), t.End*running(waits, t.To-margin, t.To)
+		if (end-start)/end < (t.End-t.Start)/t.End/2 { // less than half of the slowdown is left
+			return Finding{Trend: t, Reason: "is not judged: it rose with the wait for a CPU, as the machine grew busier"}
+		}
+	}
+	return f
+}
+
+// running is the usual share of a stretch of time that was not spent waiting for a CPU.
+func running(waits []Point, from, to time.Duration) float64 {
+	var percents []float64
+	for _, p := range waits {
+		if p.Time >= from && p.Time <= to {
+			percents = append(percents, p.Value)
+		}
+	}
+	slices.Sort(percents)
+	return 1 - stats.Percentile(percents, 50)/100
+}

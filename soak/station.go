@@ -1,0 +1,134 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/millrace/millrace/internal/panics"
+	"github.com/millrace/millrace/internal/proctree"
+)
+
+// A station runs one probe on a goroutine of its own, so that a probe which hangs holds up nothing else.
+type station struct {
+	probe    Probe
+	metrics  []Metric
+	tracks   []int // for each metric; -1 if it is skipped
+	guards   bool  // a metric has a reserve, so the probe never rests
+	requests chan request
+	done     chan struct{}
+
+	// Only the station's goroutine uses these.
+	lookouts []lookout
+	worked   bool
+
+	// Only the session's goroutine uses these.
+	busy        bool
+	asked       request
+	samples     int
+	nextExplain int
+	costs       [2]time.Duration // of the last two samples
+}
+
+// A request asks a station for a sample, for breakdowns, or for both.
+type request struct {
+	time            time.Duration
+	iteration       int
+	sample, explain bool
+}
+
+type answer struct {
+	station  *station
+	readings []reading
+	cost     time.Duration // of the sample alone
+}
+
+// cost is what a sample takes. One slow sample says more about the machine than about the probe.
+func (s *station) cost() time.Duration { return min(s.costs[0], s.costs[1]) }
+
+func (s *station) serve(ctx context.Context, timeout time.Duration, answers chan<- answer) {
+	defer close(s.done)
+	for r := range s.requests {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		a := answer{station: s}
+		if r.sample {
+			began := time.Now()
+			a.readings = s.sample(ctx)
+			a.cost = time.Since(began)
+		}
+		if r.explain {
+			a.readings = append(a.readings, s.explain(ctx)...)
+		}
+		cancel()
+		answers <- a
+	}
+}
+
+func (s *station) sample(ctx context.Context) []reading {
+	var values []float64
+	err := panics.Call(func() (err error) {
+		if values, err = s.probe.Sample(ctx); err == nil && len(values) != len(s.metrics) {
+			return fmt.Errorf("the probe gave %d values for %d metrics", len(values), len(s.metrics))
+		}
+		return err
+	})
+	switch {
+	case errors.Is(err, proctree.ErrGone), errors.Is(err, errors.ErrUnsupported) && !s.worked:
+		return nil
+	case err != nil:
+		return s.gaps(fmt.Sprintf("%.500s", err), 0)
+	}
+	s.worked = true
+	var readings []reading
+	for i, value := range values {
+		switch {
+		case s.tracks[i] < 0:
+		case finite(value):
+			readings = append(readings, reading{Track: s.tracks[i], Value: &value})
+		default:
+			readings = append(readings, reading{Track: s.tracks[i], Gap: fmt.Sprint("the probe gave ", value)})
+		}
+	}
+	return readings
+}
+
+// gaps returns a gap for each of the station's tracks.
+func (s *station) gaps(reason string, until time.Duration) []reading {
+	if reason == "" {
+		reason = "the probe failed"
+	}
+	var readings []reading
+	for _, track := range s.tracks {
+		if track >= 0 {
+			readings = append(readings, reading{Track: track, Gap: reason, Until: seconds(until)})
+		}
+	}
+	return readings
+}
+
+// explain returns the causes so far. A breakdown that fails costs only its causes.
+func (s *station) explain(ctx context.Context) []reading {
+	explainer, ok := s.probe.(Explainer)
+	if !ok || !s.worked {
+		return nil
+	}
+	var readings []reading
+	for i, m := range s.metrics {
+		if s.tracks[i] < 0 {
+			continue
+		}
+		var parts map[string]float64
+		err := panics.Call(func() (err error) {
+			parts, err = explainer.Breakdown(ctx, m.Name)
+			return err
+		})
+		if err != nil {
+			continue
+		}
+		if causes := s.lookouts[i].compare(parts); len(causes) > 0 {
+			readings = append(readings, reading{Track: s.tracks[i], Causes: causes})
+		}
+	}
+	return readings
+}
