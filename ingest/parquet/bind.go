@@ -21,13 +21,30 @@ type plan struct {
 type leaf struct {
 	*colfile.Node
 	path   string
-	pooled bool // its byte arrays go to the loader's buffers
+	pooled bool  // its byte arrays go to the loader's buffers
+	entry  int64 // in a list: what Go takes for each entry, besides a byte array
 }
 
 // A binder makes a plan.
 type binder struct {
 	plan
 	opts Options
+
+	entry int64 // for the next leaf
+	depth uint8 // of the list that entry is for
+}
+
+// charge adds to a record's size what each slot of c points to. In lists it is counted by the entries of the next
+// leaf, and only for the innermost, which is most of it.
+func (b *binder) charge(c cell, bytes uintptr) {
+	switch c.Rep {
+	case 0:
+		b.overhead += int64(bytes)
+	case b.depth:
+		b.entry += int64(bytes)
+	default:
+		b.entry, b.depth = int64(bytes), c.Rep
+	}
 }
 
 var rowType = reflect.TypeFor[Row]()

@@ -193,24 +193,17 @@ func (b *block) anyNull(c cell) bool {
 func (b *block) dense(c cell, n int) bool { return b.columns[c.leaf].Count == n && !b.anyNull(c) }
 
 // measure adds to each row's size what it holds of a leaf. It depends on the row alone, not on the block.
-func (b *block) measure(leaf int, node *colfile.Node) {
-	col, width := &b.columns[leaf], int64(node.Width())
-	if width > 0 {
-		for row := range max(len(col.Starts)-1, 0) {
-			b.sizes[row] += width * int64(col.Starts[row+1]-col.Starts[row])
-		}
-		return
+func (b *block) measure(i int, l leaf) {
+	col := &b.columns[i]
+	for row := range max(len(col.Starts)-1, 0) {
+		b.sizes[row] += l.entry * int64(col.Starts[row+1]-col.Starts[row])
 	}
-	const header = 16 // of a string
 	row, values := -1, col.Bytes
-	for entry := range max(len(col.Def), col.Count) {
-		if node.Rep == 0 || col.Rep[entry] == 0 {
+	for entry := 0; len(values) > 0; entry++ {
+		if l.Rep == 0 || col.Rep[entry] == 0 {
 			row++
 		}
-		if node.Rep > 0 {
-			b.sizes[row] += header
-		}
-		if node.Def == 0 || col.Def[entry] == node.Def {
+		if l.Def == 0 || col.Def[entry] == l.Def {
 			b.sizes[row] += int64(len(values[0]))
 			values = values[1:]
 		}

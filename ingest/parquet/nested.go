@@ -42,9 +42,7 @@ func (c cell) present() cell {
 }
 
 func (b *binder) pointer(t reflect.Type, c cell) (filler, error) {
-	if c.Rep == 0 {
-		b.overhead += int64(t.Elem().Size())
-	}
+	b.charge(c, t.Elem().Size())
 	fill, err := b.value(t.Elem(), c.present())
 	return func(b *block, dst strided.Slots) error {
 		targets := strided.Make(t.Elem(), dst.Len())
@@ -58,7 +56,9 @@ func (b *binder) pointer(t reflect.Type, c cell) (filler, error) {
 }
 
 func (b *binder) list(t reflect.Type, c cell) (filler, error) {
-	fill, err := b.value(t.Elem(), c.inside(c.Fields[0]))
+	element := c.inside(c.Fields[0])
+	b.charge(element, t.Elem().Size())
+	fill, err := b.value(t.Elem(), element)
 	return func(b *block, dst strided.Slots) error {
 		bounds, err := b.listBounds(c, dst.Len())
 		if err != nil {
@@ -95,6 +95,7 @@ func (b *binder) mapping(t reflect.Type, c cell) (filler, error) {
 	if k := t.Key().Kind(); k == reflect.Interface || len(entry.Fields[0].Fields) > 0 {
 		return nil, mismatch(t, c) // such keys may not be hashable
 	}
+	b.charge(entry, t.Key().Size()+t.Elem().Size())
 	fillKeys, err := b.value(t.Key(), entry.inside(entry.Fields[0]))
 	if err != nil {
 		return nil, err
@@ -149,9 +150,7 @@ func (b *binder) dynamic(c cell) (filler, error) {
 	if _, ok := b.opts.Classes[c.path]; ok && isText(c.Node) {
 		t = reflect.TypeFor[int64]()
 	}
-	if c.Rep == 0 {
-		b.overhead += int64(t.Size())
-	}
+	b.charge(c, t.Size())
 	fill, err := b.value(t, c.present())
 	return func(b *block, dst strided.Slots) error {
 		values := strided.Make(t, dst.Len())
@@ -202,9 +201,7 @@ func (b *binder) row(c cell, names []string) (filler, error) {
 			fields, names = append(fields, c.inside(f)), append(names, f.Name)
 		}
 	}
-	if c.Rep == 0 {
-		b.overhead += int64(len(fields)) * int64(reflect.TypeFor[Field]().Size())
-	}
+	b.charge(c, uintptr(len(fields))*reflect.TypeFor[Field]().Size())
 	each, err := b.eachField(fields)
 	return func(b *block, dst strided.Slots) error {
 		n, width := dst.Len(), len(fields)

@@ -190,7 +190,7 @@ func (r *reader[T]) next() error {
 		if isPartition(leaf.Node) {
 			takePartition(&r.columns[i], leaf.Node, r.partitions, n)
 		} else {
-			r.measure(i, leaf.Node)
+			r.measure(i, leaf)
 		}
 	}
 	return r.plan.fill(&r.block, strided.Of(r.rows))

@@ -42,7 +42,8 @@ func (b *binder) scalar(t reflect.Type, c cell) (fill filler, err error) {
 	if isPartition(c.Node) {
 		c.Node = partitionAs(c.Node, t, classified)
 	}
-	b.leaves = append(b.leaves, leaf{Node: c.Node, path: c.path, pooled: isText(c.Node) && isBytes(t)})
+	b.leaves = append(b.leaves, leaf{Node: c.Node, path: c.path, pooled: isText(c.Node) && isBytes(t), entry: b.entry})
+	b.entry = 0
 	if classified && isText(c.Node) && isInteger(t) {
 		if fill, err = classFiller(t, c, classes); err != nil {
 			return nil, err

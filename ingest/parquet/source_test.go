@@ -98,6 +98,29 @@ func TestRowsOfAnySizeSurviveAnyLayout(t *testing.T) {
 	})
 }
 
+func firstSize[T any](t *testing.T, fsys fs.FS, opts parquet.Options) int64 {
+	t.Helper()
+	for record := range open[T](t, fsys, opts).Read(t.Context(), 0, 0, nil) {
+		return record.Size
+	}
+	return -1
+}
+
+// The shuffle window is measured in these sizes, so they must follow the Go type and not the file's.
+func TestSizesAreWhatGoHolds(t *testing.T) {
+	fsys := oneFile(encode(t, []document{{Tokens: make([]int32, 1000), Lines: [][]string{{"abc", "de"}}}}))
+	got := []int64{
+		firstSize[struct{ ID int64 }](t, fsys, parquet.Options{}),
+		firstSize[struct{ Tokens []int32 }](t, fsys, parquet.Options{}),
+		firstSize[struct{ Tokens []int64 }](t, fsys, parquet.Options{}),
+		firstSize[struct{ Lines [][]string }](t, fsys, parquet.Options{}),
+		firstSize[parquet.Row](t, fsys, parquet.Options{Columns: []string{"tokens"}}),
+	}
+	if want := []int64{0, 4000, 8000, 2*16 + 5, 32 + 24 + 1000*(16+8)}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestAFailedReadEndsThePartAndClosesItsFile(t *testing.T) {
 	files := oneFile(encode(t, photos(20, 20_000)))
 	switched := &narrowFS{files, func(f fs.File) fs.File { return f }}

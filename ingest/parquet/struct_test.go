@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/parquet"
@@ -298,13 +299,19 @@ func TestRawPixels(t *testing.T) {
 		Width  int64    `parquet:"width"`
 	}
 	type image struct {
-		Packed, Fixed []byte
-		Listed        []uint16
-		Height, Width int
+		Packed, Fixed, Listed []byte
+		Height, Width         int
 	}
-	rgb, wide := []byte{1, 2, 3, 253, 254, 255}, []uint16{1, 65535}
-	got := readAll[image](t, oneFile(encode(t, []written{{rgb, [6]byte(rgb), wide, 1, 2}})), parquet.Options{})
-	if diff := cmp.Diff([]image{{rgb, rgb, wide, 1, 2}}, got); diff != "" {
+	rgb := []byte{1, 2, 3, 253, 254, 255}
+	data := encode(t, []written{{rgb, [6]byte(rgb), []uint16{1, 2, 3, 253, 254, 255}, 1, 2}})
+	data = editFooter(t, data, func(m *format.FileMetaData) { // parquet-go takes a list of uint8 for binary
+		for i, e := range m.Schema {
+			if e.Name == "element" {
+				m.Schema[i].LogicalType.Value = &format.IntType{BitWidth: 8}
+			}
+		}
+	})
+	if diff := cmp.Diff([]image{{rgb, rgb, rgb, 1, 2}}, readAll[image](t, oneFile(data), parquet.Options{})); diff != "" {
 		t.Error(diff)
 	}
 }
