@@ -21,8 +21,6 @@ const (
 	maxIndex = 1 << 30
 )
 
-// The fields of these types are in the order of their keys, in which Mosaic writes them.
-
 type index struct {
 	Shards  []shardInfo `json:"shards"`
 	Version int         `json:"version"`

@@ -98,8 +98,19 @@ func (w *Writer) configure(columns []Column, opts WriterOptions) (err error) {
 		w.config.Encodings = append(w.config.Encodings, c.Encoding)
 		w.config.Sizes = append(w.config.Sizes, size)
 	}
-	w.header, err = json.Marshal(w.config)
+	w.header, err = pythonJSON(w.config)
 	return err
+}
+
+// pythonJSON sorts and spaces its output as Mosaic's writer does, so that the same samples give the same files.
+func pythonJSON(value any) ([]byte, error) {
+	var sorted map[string]any // every number is below 2^32, so it survives being a float
+	text, err := json.Marshal(value)
+	if err = cmp.Or(err, json.Unmarshal(text, &sorted)); err != nil {
+		return nil, err
+	}
+	lines, err := json.MarshalIndent(sorted, "", "")
+	return []byte(strings.NewReplacer(",\n", ", ", "\n", "").Replace(string(lines))), err
 }
 
 // Write adds a sample: a value for each column, in the order given to [Create]. A number may be of any Go type, if it
@@ -178,7 +189,8 @@ func (w *Writer) Close() error {
 		w.flush()
 	}
 	w.out.Start(indexName, stream.Plain)
-	w.out.Fail(json.NewEncoder(w.out).Encode(w.index))
+	text, err := pythonJSON(w.index)
+	w.out.Fail(cmp.Or(err, w.out.WriteAll(text)))
 	w.samples = nil
 	return wrap(w.out.Close())
 }

@@ -7,6 +7,6 @@ import (
 	"fmt"
 )
 
-func openBucket(_ context.Context, url string) (*Place, error) {
-	return nil, fmt.Errorf("%s: to read from a bucket, build with -tags cloud", url)
+func openBucket(_ context.Context, location string) (*Place, error) {
+	return nil, fmt.Errorf("%s: to read from a bucket, build with -tags cloud", location)
 }

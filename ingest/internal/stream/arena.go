@@ -44,7 +44,7 @@ func (a *Arena) Append(r *Reader, head int, n, spare int64) ([]byte, error) {
 		}
 		return nil, &ingest.RecordError{Err: err}
 	}
-	if size > int64(len(a.room)-a.start) || (a.shared && size >= ownBuffer) {
+	if a.buffer == nil || size > int64(len(a.room)-a.start) || (a.shared && size >= ownBuffer) {
 		if !r.Holds(n) {
 			return nil, ErrCut
 		}

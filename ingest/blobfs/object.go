@@ -1,0 +1,96 @@
+package blobfs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+)
+
+// Every response carries the object's size and time of modification, and that is how a replacement is noticed. But
+// the time is in whole seconds, so an object replaced within a second of being written may show neither change, and
+// only its ETag, which costs a request of its own, tells. That request is made until the second is surely over.
+const (
+	// settling is how long after first seeing a version we know, by our own clock, that its second is over.
+	settling = 2 * time.Second
+	// maxSkew is how far our clock may be from the service's before S3 and Azure refuse our signatures.
+	maxSkew = 15 * time.Minute
+)
+
+// An object is one version of a key.
+type object struct {
+	*store
+	key     string
+	info    *info
+	seen    time.Time
+	settled atomic.Bool // any replacement from now on has a later time
+}
+
+func newObject(s *store, key string, info *info) *object {
+	o := &object{store: s, key: key, info: info, seen: time.Now()}
+	o.settled.Store(o.seen.Sub(info.modified) > maxSkew+settling)
+	return o
+}
+
+// fetch fills p from offset off, which must lie within the object, with one request if nothing goes wrong.
+func (o *object) fetch(ctx context.Context, p []byte, off int64) error {
+	settled, whole := o.settled.Load(), false
+	err := o.retry(ctx, o.key, func(ctx context.Context, progress func()) error {
+		whole = int64(len(p)) == o.info.size // one response never mixes versions
+		n, err := o.get(ctx, p, off, progress)
+		p, off = p[n:], off+int64(n)
+		// A range beyond the end of a shorter replacement fails with an error that does not say so.
+		if err != nil && n == 0 && lasting(err) == nil && errors.Is(o.confirm(ctx), ErrChanged) {
+			return ErrChanged
+		}
+		return err
+	})
+	if err != nil || settled || whole {
+		return err
+	}
+	return o.retry(ctx, o.key, func(ctx context.Context, _ func()) error { return o.confirm(ctx) })
+}
+
+func (o *object) get(ctx context.Context, p []byte, off int64, progress func()) (int, error) {
+	r, err := o.bucket.NewRangeReader(ctx, o.key, off, int64(len(p)), nil)
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	if r.Size() != o.info.size || r.ModTime().Unix() != o.info.modified.Unix() {
+		return 0, ErrChanged
+	}
+	done := 0
+	for {
+		n, err := r.Read(p[done:])
+		if n > 0 {
+			progress()
+		}
+		switch done += n; {
+		case done == len(p):
+			return done, nil
+		case errors.Is(err, io.EOF):
+			return done, errCut
+		case err != nil:
+			return done, err
+		}
+	}
+}
+
+// errCut is not io.ErrUnexpectedEOF, which a format would take for a file that is cut short.
+var errCut = errors.New("the response ended early")
+
+// confirm asks the service whether the object is still the version that was opened.
+func (o *object) confirm(ctx context.Context) error {
+	asked := time.Now()
+	now, err := o.head(ctx, o.key)
+	if err != nil || now.etag != o.info.etag || now.Version() != o.info.Version() {
+		return cmp.Or(err, ErrChanged)
+	}
+	if asked.Sub(o.seen) > settling {
+		o.settled.Store(true)
+	}
+	return nil
+}
