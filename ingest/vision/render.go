@@ -20,6 +20,7 @@ type renderer struct {
 	jpeg      jpeg.Decoder
 	converter colour.Converter
 	resizer   resample.Resizer
+	rgb       []byte // of a band
 	// Planes pass back and forth between these two on their way to the slot.
 	front, back []byte
 	planes      [3]resample.Plane
@@ -28,7 +29,7 @@ type renderer struct {
 	job
 }
 
-// job is what open learns about an image.
+// job is what is known about the image in hand.
 type job struct {
 	*recipe
 	img    Image
@@ -37,6 +38,10 @@ type job struct {
 	size   image.Point     // of the output
 	inside image.Rectangle // the part of the output that is not border
 	view   resample.View   // from the stored pixels to that part
+
+	// What start made of an image that is not JPEG: one or the other.
+	whole []resample.Plane
+	webp  []colour.Component
 }
 
 var renderers = sync.Pool{New: func() any { return new(renderer) }}
@@ -125,8 +130,7 @@ func trimBorder(a *resample.Axis) (lo, hi int) {
 
 // render fills slot, a batch of one, with the open image.
 func (r *renderer) render(slot Batch, index *index, key ingest.Key) error {
-	planes, err := r.decode(index, key)
-	if err != nil {
+	if err := r.start(index, key); err != nil {
 		return err
 	}
 	slot.Labels[0] = r.img.Label
@@ -140,7 +144,10 @@ func (r *renderer) render(slot Batch, index *index, key ingest.Key) error {
 	}
 	bordered := r.inside.Size() != r.size
 	rgb, _ := next(!bordered && !r.ChannelsLast, r.inside.Size())
-	channels := r.resizer.Resize(rgb[:0], planes, r.view)
+	channels, err := r.resizer.Resize(rgb[:0], r.band, r.view)
+	if err != nil {
+		return err
+	}
 	for at := len(channels); at < len(rgb); at += len(channels) { // grey
 		copy(rgb[at:], channels)
 	}
@@ -163,51 +170,58 @@ func (r *renderer) swap(n int) (front, old []byte) {
 	return r.front, r.back
 }
 
-// decode returns planes, of RGB or of grey, that hold what the view reads.
-func (r *renderer) decode(index *index, key ingest.Key) ([]resample.Plane, error) {
+// start does whatever decoding cannot be done a band at a time.
+func (r *renderer) start(index *index, key ingest.Key) error {
 	reach := r.view.Reach()
 	switch {
 	case r.img.isRaw():
-		return append(r.planes[:0], interleaved(r.img.Data, 3*r.img.Width, 3, image.Point{})), nil
+		r.whole = append(r.planes[:0], interleaved(r.img.Data, 3*r.img.Width, 3, image.Point{}))
+		return nil
 	case r.format != nil:
 		img, err := r.format.read(r.img.Data, reach)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if components := webpComponents(img, reach); components != nil {
-			return r.convert(components, colour.YCbCr, reach), nil
+		if r.webp = webpComponents(img, reach); r.webp == nil {
+			r.whole = append(r.planes[:0], planeOf(img, reach))
 		}
-		return append(r.planes[:0], planeOf(img, reach)), nil
-	}
-	components, err := r.decodeJPEG(reach, index, key)
-	if err != nil {
-		return nil, err
-	}
-	return r.convert(components, r.model, reach), nil
-}
-
-func (r *renderer) decodeJPEG(reach image.Rectangle, index *index, key ingest.Key) ([]colour.Component, error) {
-	if index == nil || !r.jpeg.Indexable() {
-		return r.jpeg.Decode(reach, nil)
+		return nil
+	case index == nil || !r.jpeg.Indexable():
+		return r.jpeg.Start(reach, nil)
 	}
 	tag, points := index.find(key, r.img.Data)
-	components, err := r.jpeg.Decode(reach, points)
+	err := r.jpeg.Start(reach, points)
 	if points == nil && err == nil {
 		r.points = r.jpeg.AppendIndex(r.points[:0], index.allowance(len(r.img.Data)))
 		index.add(tag, r.points)
 	}
-	return components, err
+	return err
 }
 
-func (r *renderer) convert(components []colour.Component, model colour.Model, reach image.Rectangle) []resample.Plane {
+// band is the [resample.Source] of the started image. It gives RGB or grey.
+func (r *renderer) band(band image.Rectangle) ([]resample.Plane, error) {
+	switch {
+	case r.whole != nil:
+		return r.whole, nil
+	case r.webp != nil:
+		return r.convert(r.webp, colour.YCbCr, band), nil
+	}
+	components, err := r.jpeg.Band(band)
+	if err != nil {
+		return nil, err
+	}
+	return r.convert(components, r.model, band), nil
+}
+
+func (r *renderer) convert(components []colour.Component, model colour.Model, band image.Rectangle) []resample.Plane {
 	if c := &components[0]; model == colour.Grey {
 		return append(r.planes[:0], resample.Plane{Pix: c.Pix, Stride: c.Stride, Step: 1, Origin: c.Origin})
 	}
-	n := reach.Dx() * reach.Dy()
-	rgb, _ := r.swap(3 * n)
-	r.converter.ToRGB(rgb, components, model, reach)
+	n := band.Dx() * band.Dy()
+	r.rgb = slices.Grow(r.rgb[:0], 3*n)[:3*n]
+	r.converter.ToRGB(r.rgb, components, model, band)
 	for c := range r.planes {
-		r.planes[c] = resample.Plane{Pix: rgb[c*n:], Stride: reach.Dx(), Step: 1, Origin: reach.Min}
+		r.planes[c] = resample.Plane{Pix: r.rgb[c*n:], Stride: band.Dx(), Step: 1, Origin: band.Min}
 	}
 	return r.planes[:]
 }

@@ -30,14 +30,17 @@ type Decoder struct {
 	stream  stream
 	locator locator
 	seek    seekPoints
+
+	region  image.Rectangle // the MCUs to decode
+	held    image.Rectangle // those whose samples are in the buffers
 	buffers [maxComponents]buffers
 	planes  [maxComponents]colour.Component
 }
 
 // buffers is the memory behind one component.
 type buffers struct {
-	pix     []byte   // samples of the component's window
-	coefs   []block  // progressive: coefficients of the window
+	pix     []byte   // samples of the MCUs held
+	coefs   []block  // progressive: coefficients of the region
 	nonzero []uint64 // progressive: for every block, which coefficients are set, in zigzag order
 }
 
@@ -62,81 +65,96 @@ func (d *Decoder) Close() {
 	d.seek.points = nil
 }
 
-// Decode decodes enough of the open file to give the pixels of region, which
-// lies inside the image. It is called once for each Open, and the samples are
-// valid until the next one. Damage anywhere in the file is an error, whatever
-// the region.
+// Start reads the open file to its end, and prepares to give the pixels of
+// region, which lies inside the image. It is called once for each Open. Damage
+// anywhere in the file is an error, whatever the region.
 //
 // index is nil, or what AppendIndex gave for the very same bytes.
-func (d *Decoder) Decode(region image.Rectangle, index []byte) ([]colour.Component, error) {
-	d.setWindows(region)
-	decode := d.decodeSequential
-	if d.progressive {
-		decode = d.decodeProgressive
-	}
+func (d *Decoder) Start(region image.Rectangle, index []byte) error {
+	d.region, d.held = d.mcusOf(region), image.Rectangle{}
 	for scans := 1; ; scans++ {
-		if err := d.startScan(); err != nil {
-			return nil, err
+		if err := d.readData(index); err != nil || d.complete() {
+			return err
 		}
-		if err := decode(index); err != nil {
-			return nil, err
+		switch more, err := d.nextScan(); {
+		case err != nil:
+			return err
+		case !more && !d.begun():
+			return errCut
+		case !more: // an encoder may leave out refinements
+			return nil
+		case scans == maxScans:
+			return damaged("over 500 scans")
 		}
-		if d.complete() {
-			break
-		}
-		more, err := d.nextScan()
-		if err != nil {
-			return nil, err
-		}
-		if !more {
-			// An encoder may leave out refinements, but not a whole component.
-			if !d.begun() {
-				return nil, errCut
-			}
-			break
-		}
-		if scans == maxScans {
-			return nil, damaged("over 500 scans")
-		}
+	}
+}
+
+// readData reads the data of the scan whose header was just read.
+func (d *Decoder) readData(index []byte) (err error) {
+	if d.rest, err = d.stream.load(d.rest, d.scan.intervals(), d.kernels); err != nil {
+		return err
 	}
 	if d.progressive {
-		d.transformProgressive()
+		return d.readPass()
 	}
-	return d.describePlanes(), nil
+	if err := d.findSeekPoints(index); err != nil || d.Indexable() {
+		return err
+	}
+	// The next scan will take this one's stream, so it cannot wait for Band.
+	d.hold(d.region)
+	return d.decodeSequential(d.region)
 }
 
-// startScan unstuffs the data of the scan whose header was just read.
-func (d *Decoder) startScan() error {
-	rest, err := d.stream.load(d.rest, d.scan.intervals(), d.kernels)
-	d.rest = rest
-	return err
+// Band returns components that hold some rows of the region, and are valid until
+// the next call. Bands come in order from the top, and may overlap.
+func (d *Decoder) Band(band image.Rectangle) ([]colour.Component, error) {
+	if mcus := d.mcusOf(band); !mcus.In(d.held) {
+		missing := d.hold(mcus)
+		if d.progressive {
+			d.transformProgressive(missing)
+		} else if err := d.decodeSequential(missing); err != nil {
+			return nil, err
+		}
+	}
+	return d.describe(), nil
 }
 
-// setWindows chooses each component's blocks: those of the MCUs that region
-// touches, or that hold a neighbour which upsampling needs.
-func (d *Decoder) setWindows(region image.Rectangle) {
+// mcusOf returns the MCUs that a region touches, or that hold a neighbour which
+// upsampling needs.
+func (f *file) mcusOf(region image.Rectangle) image.Rectangle {
 	var margin image.Point
-	for i := range d.components() {
-		c := &d.component[i]
-		margin.X = max(margin.X, min(1, d.maxH-c.h))
-		margin.Y = max(margin.Y, min(1, d.maxV-c.v))
+	for i := range f.count {
+		c := &f.component[i]
+		margin = image.Pt(max(margin.X, min(1, f.maxH-c.h)), max(margin.Y, min(1, f.maxV-c.v)))
 	}
-	region = image.Rectangle{region.Min.Sub(margin), region.Max.Add(margin)}.Intersect(image.Rect(0, 0, d.width, d.height))
-	w, h := 8*d.maxH, 8*d.maxV
-	mcus := image.Rect(region.Min.X/w, region.Min.Y/h, ceilDiv(region.Max.X, w), ceilDiv(region.Max.Y, h))
-	for i := range d.components() {
-		c := &d.component[i]
-		c.window = image.Rect(mcus.Min.X*c.h, mcus.Min.Y*c.v, mcus.Max.X*c.h, mcus.Max.Y*c.v)
-	}
+	r := image.Rectangle{region.Min.Sub(margin), region.Max.Add(margin)}.Intersect(image.Rect(0, 0, f.width, f.height))
+	w, h := 8*f.maxH, 8*f.maxV
+	return image.Rect(r.Min.X/w, r.Min.Y/h, ceilDiv(r.Max.X, w), ceilDiv(r.Max.Y, h))
 }
 
-// allocatePlane makes room for the samples of component i's window.
-func (d *Decoder) allocatePlane(i int) {
-	size := d.component[i].window.Size()
-	d.buffers[i].pix = resized(d.buffers[i].pix, 64*size.X*size.Y)
+// blocksOf returns the component's blocks in some MCUs.
+func (c *component) blocksOf(mcus image.Rectangle) image.Rectangle {
+	return image.Rect(mcus.Min.X*c.h, mcus.Min.Y*c.v, mcus.Max.X*c.h, mcus.Max.Y*c.v)
 }
 
-func (d *Decoder) describePlanes() []colour.Component {
+// hold makes room for the samples of mcus. It keeps the rows that it had of
+// them, and returns the others.
+func (d *Decoder) hold(mcus image.Rectangle) (missing image.Rectangle) {
+	kept := d.held.Intersect(mcus).Dy()
+	for i := range d.count {
+		c, pix := &d.component[i], d.buffers[i].pix
+		row := 64 * c.h * c.v * mcus.Dx()
+		d.buffers[i].pix = resized(pix, row*mcus.Dy())
+		if kept > 0 {
+			copy(d.buffers[i].pix, pix[row*(d.held.Dy()-kept):])
+		}
+	}
+	d.held = mcus
+	mcus.Min.Y += kept
+	return mcus
+}
+
+func (d *Decoder) describe() []colour.Component {
 	for i := range d.components() {
 		c := &d.component[i]
 		x := colour.Sampling{Samples: c.h, Pixels: d.maxH, Len: c.width}
@@ -147,9 +165,10 @@ func (d *Decoder) describePlanes() []colour.Component {
 		if (c.h == d.maxH || halvedX && c.width > 2) && (c.v == d.maxV || halvedY) {
 			x.Smooth, y.Smooth = halvedX, halvedY
 		}
+		held := c.blocksOf(d.held)
 		d.planes[i] = colour.Component{
-			Pix: d.buffers[i].pix, Stride: 8 * c.window.Dx(),
-			Origin: c.window.Min.Mul(8), X: x, Y: y,
+			Pix: d.buffers[i].pix, Stride: 8 * held.Dx(),
+			Origin: held.Min.Mul(8), X: x, Y: y,
 		}
 	}
 	return d.planes[:d.count]

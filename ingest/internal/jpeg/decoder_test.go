@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace/millrace/ingest/internal/colour"
 	"github.com/millrace/millrace/ingest/internal/guard"
 	"github.com/millrace/millrace/ingest/internal/jpeg"
 )
@@ -45,20 +46,36 @@ func decode(d *jpeg.Decoder, file []byte, pick picker, index []byte) ([]*image.G
 		return nil, errHuge
 	}
 	region := pick(image.Pt(h.Width, h.Height))
-	planes, err := d.Decode(region, index)
-	var result []*image.Gray
-	for _, p := range planes {
-		scale := func(at image.Point) image.Point {
-			return image.Pt(at.X*p.X.Samples/p.X.Pixels, at.Y*p.Y.Samples/p.Y.Pixels)
-		}
-		one := image.Pt(1, 1)
-		g := image.NewGray(image.Rectangle{scale(region.Min), scale(region.Max.Sub(one)).Add(one)})
-		for y := g.Rect.Min.Y; y < g.Rect.Max.Y; y++ {
-			copy(g.Pix[g.PixOffset(g.Rect.Min.X, y):][:g.Stride], p.Pix[(y-p.Origin.Y)*p.Stride+g.Rect.Min.X-p.Origin.X:])
-		}
-		result = append(result, g)
+	if err := d.Start(region, index); err != nil {
+		return nil, err
 	}
-	return result, err
+	var result []*image.Gray
+	// One band, or several that overlap, depending on the region.
+	for top, step := region.Min.Y, 3+region.Dx()%60+region.Min.X%2*region.Dy(); top < region.Max.Y; top += step {
+		band := image.Rect(region.Min.X, top, region.Max.X, min(top+step+region.Dy()%20, region.Max.Y))
+		components, err := d.Band(band)
+		if err != nil {
+			return nil, err
+		}
+		for i, c := range components {
+			if i == len(result) {
+				result = append(result, image.NewGray(samplesOf(c, region)))
+			}
+			g, r := result[i], samplesOf(c, band)
+			for y := r.Min.Y; y < r.Max.Y; y++ {
+				copy(g.Pix[g.PixOffset(r.Min.X, y):][:g.Stride], c.Pix[(y-c.Origin.Y)*c.Stride+r.Min.X-c.Origin.X:])
+			}
+		}
+	}
+	return result, nil
+}
+
+func samplesOf(c colour.Component, pixels image.Rectangle) image.Rectangle {
+	scale := func(at image.Point) image.Point {
+		return image.Pt(at.X*c.X.Samples/c.X.Pixels, at.Y*c.Y.Samples/c.Y.Pixels)
+	}
+	one := image.Pt(1, 1)
+	return image.Rectangle{scale(pixels.Min), scale(pixels.Max.Sub(one)).Add(one)}
 }
 
 // compare fails unless each of got is within tolerance of its part of want.
@@ -226,7 +243,7 @@ func TestAnImageFarLargerThanItsDataTakesNoMemory(t *testing.T) {
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := d.Decode(image.Rect(0, 0, 0xffff, 0xffff), nil)
+		err := d.Start(image.Rect(0, 0, 0xffff, 0xffff), nil)
 		runtime.ReadMemStats(&after)
 		if taken := after.TotalAlloc - before.TotalAlloc; err == nil || taken > 1<<20 {
 			t.Errorf("%s: took %d bytes, error %v", name, taken, err)

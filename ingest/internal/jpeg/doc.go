@@ -1,5 +1,5 @@
-// Package jpeg decodes a region of a JPEG file (ITU-T T.81) to one plane of
-// samples for each component. It reads 8-bit Huffman files, sequential and
+// Package jpeg decodes a region of a JPEG file (ITU-T T.81) to each
+// component's samples, a band of rows at a time. It reads 8-bit Huffman files, sequential and
 // progressive, with any sampling.
 //
 // Huffman decoding is most of the work, and each symbol waits for the one before

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"image"
 
 	"github.com/millrace/millrace/ingest/internal/colour"
 )
@@ -54,9 +53,8 @@ type component struct {
 	h, v          int // blocks in an MCU
 	width, height int // in samples
 	quant         block
-	window        image.Rectangle // the blocks to decode
-	begun         bool            // some scan has held it
-	final         uint64          // the coefficients whose last bit has come, in zigzag order
+	begun         bool   // some scan has held it
+	final         uint64 // the coefficients whose last bit has come, in zigzag order
 }
 
 func (f *file) components() []component { return f.component[:f.count] }

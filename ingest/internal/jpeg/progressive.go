@@ -6,7 +6,7 @@ import (
 )
 
 // A progressive file cannot be entered in the middle, so every scan is read to
-// its end. But a block outside the window needs no coefficients: to read a
+// its end. But a block outside the region needs no coefficients: to read a
 // refinement it is enough to know which of them are not zero.
 
 // A pass is the state of one progressive scan.
@@ -18,11 +18,12 @@ type pass struct {
 	// ended counts the coming blocks that have no new coefficients in this scan.
 	ended      int
 	predictors [maxComponents]int16
-	// outside stands in for each block outside the window.
+	// outside stands in for each block outside the region.
 	outside block
 }
 
-func (d *Decoder) decodeProgressive([]byte) error {
+// readPass reads a progressive scan into the coefficients.
+func (d *Decoder) readPass() error {
 	s := &d.scan
 	if err := d.preparePass(); err != nil {
 		return err
@@ -70,7 +71,7 @@ func (d *Decoder) preparePass() error {
 		}
 		if b.offset == (image.Point{}) {
 			c, buffers := &d.component[b.component], &d.buffers[b.component]
-			buffers.coefs = resized(buffers.coefs, c.window.Dx()*c.window.Dy())
+			buffers.coefs = resized(buffers.coefs, c.h*c.v*d.region.Dx()*d.region.Dy())
 			buffers.nonzero = resized(buffers.nonzero, ceilDiv(c.width, 8)*ceilDiv(c.height, 8))
 			clear(buffers.coefs)
 			clear(buffers.nonzero)
@@ -79,10 +80,10 @@ func (d *Decoder) preparePass() error {
 	return nil
 }
 
-// windowRow returns the blocks of component i's window in row y, if it has
+// regionRow returns the blocks of component i in row y of the region, if it has
 // any, and the column of the first.
-func (d *Decoder) windowRow(i, y int) (row []block, left int) {
-	w := &d.component[i].window
+func (d *Decoder) regionRow(i, y int) (row []block, left int) {
+	w := d.component[i].blocksOf(d.region)
 	if y < w.Min.Y || y >= w.Max.Y {
 		return nil, 0
 	}
@@ -94,7 +95,7 @@ func (d *Decoder) readDCs(p *pass, x, y, n int, end uint32) bool {
 	var rows [maxMCUBlocks][]block
 	var columns [maxMCUBlocks]int
 	for i, b := range p.blocks() {
-		row, left := d.windowRow(b.component, y*b.per.Y+b.offset.Y)
+		row, left := d.regionRow(b.component, y*b.per.Y+b.offset.Y)
 		rows[i], columns[i] = row, x*b.per.X+b.offset.X-left
 	}
 	for range n {
@@ -129,7 +130,7 @@ func (d *Decoder) readDCs(p *pass, x, y, n int, end uint32) bool {
 // readACs reads n blocks of an AC scan, and reports whether they were whole by end.
 func (d *Decoder) readACs(p *pass, x, y, n int, end uint32) bool {
 	i, band := p.block[0].component, p.band()
-	row, left := d.windowRow(i, y)
+	row, left := d.regionRow(i, y)
 	nonzero := d.buffers[i].nonzero[y*p.mcus.X:][:x+n]
 	for ; x < len(nonzero); x++ {
 		if p.ended > 0 && (!p.refines || nonzero[x]&band == 0) {
@@ -238,13 +239,12 @@ func appendBits(to uint64, data []byte, pos uint32, n int) (uint64, uint32) {
 	return to<<(n&63) | w>>1>>((63-n)&63), pos + uint32(n)
 }
 
-// transformProgressive turns every component's coefficients into samples.
-func (d *Decoder) transformProgressive() {
+// transformProgressive turns the coefficients of some of the MCUs held into samples.
+func (d *Decoder) transformProgressive(mcus image.Rectangle) {
 	for i := range d.count {
-		d.allocatePlane(i)
-		window := d.component[i].window
-		for y := window.Min.Y; y < window.Max.Y; y++ {
-			row, left := d.windowRow(i, y)
+		blocks := d.component[i].blocksOf(mcus)
+		for y := blocks.Min.Y; y < blocks.Max.Y; y++ {
+			row, left := d.regionRow(i, y)
 			d.transform(i, image.Pt(left, y), 1, row, 1, len(row))
 		}
 	}

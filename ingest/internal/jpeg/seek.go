@@ -83,7 +83,7 @@ func (p *seekPoints) adopt(f *file, index []byte) bool {
 // Indexable reports whether the open file can use an index: whether it has a single scan.
 func (d *Decoder) Indexable() bool { return !d.progressive && d.scan.count == d.count }
 
-// AppendIndex appends to dst an index of the indexable file that was just decoded
+// AppendIndex appends to dst an index of the indexable file that was just started
 // without one: as dense as fits in size bytes, but with a point for each row at least.
 func (d *Decoder) AppendIndex(dst []byte, size int) []byte {
 	s, all := &d.scan, &d.seek

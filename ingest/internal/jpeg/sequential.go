@@ -11,7 +11,8 @@ type run struct {
 	predictors [maxComponents]int16
 }
 
-func (d *Decoder) decodeSequential(index []byte) error {
+// findSeekPoints prepares a sequential scan for decoding.
+func (d *Decoder) findSeekPoints(index []byte) error {
 	s, m := &d.scan, d.machine
 	for _, b := range s.blocks() {
 		if err := m.load(&d.file, b.dc); err != nil {
@@ -29,22 +30,19 @@ func (d *Decoder) decodeSequential(index []byte) error {
 		}
 		d.seek.build(&d.file, &m.tables, d.stream.bytes, starts)
 	}
-	for _, b := range s.blocks() {
-		d.allocatePlane(b.component)
-	}
-	if !d.decodeMCUs(d.scanWindow()) {
-		clear(m.coefs[:])
-		return damaged("it does not match its index")
-	}
 	return nil
 }
 
-// scanWindow returns the MCUs of the scan that hold its components' windows.
-func (d *Decoder) scanWindow() image.Rectangle {
-	b := &d.scan.block[0]
-	w := d.component[b.component].window
-	return image.Rect(w.Min.X/b.per.X, w.Min.Y/b.per.Y, w.Max.X/b.per.X, w.Max.Y/b.per.Y).
-		Intersect(image.Rectangle{Max: d.scan.mcus})
+// decodeSequential decodes the scan's samples for some of the MCUs held.
+func (d *Decoder) decodeSequential(mcus image.Rectangle) error {
+	if s := &d.scan; s.count == 1 { // its own MCUs are single blocks
+		mcus = d.component[s.block[0].component].blocksOf(mcus).Intersect(image.Rectangle{Max: s.mcus})
+	}
+	if !d.decodeMCUs(mcus) {
+		clear(d.machine.coefs[:])
+		return damaged("it does not match its index")
+	}
+	return nil
 }
 
 // decodeMCUs cuts the rows of window into runs, and keeps every lane busy with
@@ -130,8 +128,9 @@ func (d *Decoder) transformLeg(r *run, blocks []block, left int) {
 // into every stride-th block of a row of the plane, from at on.
 func (d *Decoder) transform(i int, at image.Point, stride int, blocks []block, step, n int) {
 	c := &d.component[i]
-	at = at.Sub(c.window.Min)
-	row := 8 * c.window.Dx()
+	held := c.blocksOf(d.held)
+	at = at.Sub(held.Min)
+	row := 8 * held.Dx()
 	dst := d.buffers[i].pix[8*(at.Y*row+at.X):]
 	d.kernels.idct(dst[:7*row+8*((n-1)*stride+1)], row, 8*stride, blocks[:(n-1)*step+1], step, &c.quant)
 }

@@ -13,5 +13,8 @@ func NewPlainResizer() *Resizer { return &Resizer{kernels: &plainKernels} }
 // and are exactly as long as those that model last used.
 func NewGuardedResizer(tb testing.TB, model *Resizer) *Resizer {
 	tb.Helper()
-	return &Resizer{rows: guard.Copy(tb, model.rows), columns: guard.Copy(tb, model.columns), padded: guard.Copy(tb, model.padded)}
+	return &Resizer{
+		rows: guard.Copy(tb, model.rows), columns: guard.Copy(tb, model.columns),
+		turned: guard.Copy(tb, model.turned), padded: guard.Copy(tb, model.padded),
+	}
 }

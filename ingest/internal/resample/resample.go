@@ -46,42 +46,85 @@ func (v View) Reach() image.Rectangle {
 	return r
 }
 
+// bandPixels is about how many pixels a Resizer asks for at a time: few enough
+// to stay in the cache, and to make the memory for a large image small.
+const bandPixels = 256 << 10
+
+// A Source returns planes that hold a band of an image: rows of a view's reach.
+// Bands come in order from the top, and may overlap. The planes are of one kind,
+// and need stay valid only until the next call.
+type Source func(band image.Rectangle) ([]Plane, error)
+
 // A Resizer reuses its memory from one image to the next. The zero value is ready to use.
 type Resizer struct {
-	kernels       *kernels
-	x, y          filter
-	rows, columns []byte
-	padded        []byte
+	kernels *kernels
+	x, y    filter
+	// rows has each plane after the vertical pass, width bytes to a row.
+	rows  []byte
+	width int
+
+	columns, turned, padded []byte
+	starts                  []int32
 }
 
-// Resize appends to dst, for each channel of each of planes, the pixels of v,
-// row by row. The planes hold v.Reach at least.
-func (r *Resizer) Resize(dst []byte, planes []Plane, v View) []byte {
+// Resize appends to dst, for each channel of each plane, the pixels of v, row by row.
+func (r *Resizer) Resize(dst []byte, source Source, v View) ([]byte, error) {
 	if r.kernels == nil {
 		r.kernels = fastestKernels()
 	}
 	r.x.set(v.X)
 	r.y.set(v.Y)
-	for i := range planes {
-		dst = r.resizePlane(dst, &planes[i], v)
+	// Bands overlap by a filter's height, so they are several of those at least.
+	bandRows := max(bandPixels/(r.x.hi-r.x.lo), 6*r.y.taps)
+	each := max(1, bandRows*v.Y.Scaled/(v.Y.Hi-v.Y.Lo))
+	var planes []Plane
+	for done := 0; done < v.Y.N; done += each {
+		first, end := done, min(done+each, v.Y.N)
+		if v.Y.Reverse {
+			first, end = v.Y.N-end, v.Y.N-first
+		}
+		a, b := int(r.y.starts[first]), int(r.y.starts[end-1])
+		band := image.Rect(r.x.lo, r.y.lo+min(a, b), r.x.hi, r.y.lo+max(a, b)+r.y.taps)
+		var err error
+		if planes, err = source(band); err != nil {
+			return nil, err
+		}
+		r.blendDown(planes, band, first, end)
 	}
-	return dst
+	for i := range planes {
+		dst = r.blendAcross(dst, &planes[i], r.rows[i*r.width*v.Y.N:], v)
+	}
+	return dst, nil
 }
 
-func (r *Resizer) resizePlane(dst []byte, p *Plane, v View) []byte {
-	width, height, size := (r.x.hi-r.x.lo)*p.Step, v.Y.N, v.X.N*v.Y.N
-	src, stride := p.Pix[(r.y.lo-p.Origin.Y)*p.Stride+(r.x.lo-p.Origin.X)*p.Step:], p.Stride
-	if width < blendWidth { // as crops of thumbnails often are
-		r.padded = resized(r.padded, (r.y.hi-r.y.lo)*blendWidth)
-		for y := range r.y.hi - r.y.lo {
-			copy(r.padded[y*blendWidth:], src[y*stride:][:width])
-		}
-		src, stride, width = r.padded, blendWidth, blendWidth
+// blendDown computes the rows from first up to end, out of a band.
+func (r *Resizer) blendDown(planes []Plane, band image.Rectangle, first, end int) {
+	width, height, taps := band.Dx()*planes[0].Step, len(r.y.starts), r.y.taps
+	r.width = max(width, blendWidth)
+	r.rows = resized(r.rows, len(planes)*r.width*height)
+	r.starts = resized(r.starts, end-first)
+	for i, start := range r.y.starts[first:end] {
+		r.starts[i] = start + int32(r.y.lo-band.Min.Y)
 	}
-	r.rows, r.columns = resized(r.rows, max(width*height, size)), resized(r.columns, width*height)
-	r.blend(r.rows, src, stride, width, &r.y)
-	r.transpose(r.columns, r.rows, width, height)
+	for i := range planes {
+		p := &planes[i]
+		src, stride := p.Pix[(band.Min.Y-p.Origin.Y)*p.Stride+(band.Min.X-p.Origin.X)*p.Step:], p.Stride
+		if width < r.width { // as crops of thumbnails often are
+			r.padded = resized(r.padded, band.Dy()*r.width)
+			for y := range band.Dy() {
+				copy(r.padded[y*r.width:], src[y*stride:][:width])
+			}
+			src, stride = r.padded, r.width
+		}
+		r.blend(r.rows[(i*height+first)*r.width:], src, stride, r.width, r.starts, r.y.weights[first*taps:end*taps])
+	}
+}
 
+// blendAcross appends each channel of p to dst, given its rows.
+func (r *Resizer) blendAcross(dst []byte, p *Plane, rows []byte, v View) []byte {
+	height, size := v.Y.N, v.X.N*v.Y.N
+	r.columns = resized(r.columns, r.width*height)
+	r.transpose(r.columns, rows, r.width, height)
 	channels := p.Channels
 	if channels == nil {
 		channels = []int{0}
@@ -90,27 +133,29 @@ func (r *Resizer) resizePlane(dst []byte, p *Plane, v View) []byte {
 		dst = slices.Grow(dst, size)[:len(dst)+size]
 		out, columns := dst[len(dst)-size:], r.columns[offset*height:]
 		if v.Transposed {
-			r.blend(out, columns, p.Step*height, height, &r.x)
+			r.blend(out, columns, p.Step*height, height, r.x.starts, r.x.weights)
 		} else {
-			r.blend(r.rows, columns, p.Step*height, height, &r.x)
-			r.transpose(out, r.rows, height, v.X.N)
+			r.turned = resized(r.turned, size)
+			r.blend(r.turned, columns, p.Step*height, height, r.x.starts, r.x.weights)
+			r.transpose(out, r.turned, height, v.X.N)
 		}
 	}
 	return dst
 }
 
-// blend writes a row of width bytes for each output of f. The rows of src are
-// stride bytes apart, and the first is f.lo.
-func (r *Resizer) blend(dst, src []byte, stride, width int, f *filter) {
-	dst, src = dst[:len(f.starts)*width], src[:(f.hi-f.lo-1)*stride+width]
+// blend writes a row of width bytes for each of starts, which rise or fall. The
+// rows of src are stride bytes apart.
+func (r *Resizer) blend(dst, src []byte, stride, width int, starts []int32, weights []uint32) {
+	taps := len(weights) / len(starts)
+	lastRow := int(max(starts[0], starts[len(starts)-1])) + taps - 1
 	kernel := r.kernels.blend
 	switch {
-	case f.taps > maxNarrowTaps:
+	case taps > maxNarrowTaps:
 		kernel = blendWide
 	case width < blendWidth:
 		kernel = blendPlain
 	}
-	kernel(dst, src, stride, width, f.starts, f.weights, f.taps)
+	kernel(dst[:len(starts)*width], src[:lastRow*stride+width], stride, width, starts, weights, taps)
 }
 
 func (r *Resizer) transpose(dst, src []byte, width, height int) {

@@ -5,6 +5,7 @@ import (
 	"image"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/millrace/millrace/ingest/internal/guard"
@@ -64,6 +65,28 @@ func exact(p resample.Plane, offset int, v resample.View) []float64 {
 	return out
 }
 
+// resize gives r only the rows of p that it asks for.
+func resize(t *testing.T, r *resample.Resizer, dst []byte, p resample.Plane, v resample.View) []byte {
+	t.Helper()
+	var last image.Rectangle
+	out, err := r.Resize(dst, func(band image.Rectangle) ([]resample.Plane, error) {
+		if !band.In(v.Reach()) || band.Min.Y < last.Min.Y || band.Max.Y < last.Max.Y {
+			t.Errorf("the band %v after %v, in a reach of %v", band, last, v.Reach())
+		}
+		last = band
+		rows := p
+		rows.Pix, rows.Origin.Y = p.Pix[band.Min.Y*p.Stride:], band.Min.Y
+		if p.Stride > 0 {
+			rows.Pix = slices.Clip(rows.Pix[:band.Dy()*p.Stride])
+		}
+		return []resample.Plane{rows}, nil
+	}, v)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
 func FuzzResizeFollowsTheDefinition(f *testing.F) {
 	for seed := range uint64(300) {
 		f.Add(seed)
@@ -81,9 +104,9 @@ func FuzzResizeFollowsTheDefinition(f *testing.F) {
 			p.Pix[i] = byte(rng.Uint32())
 		}
 		plain := resample.NewPlainResizer()
-		want := plain.Resize(nil, []resample.Plane{p}, v)
+		want := resize(t, plain, nil, p, v)
 		dst := guard.Copy(t, make([]byte, len(want)))[:0]
-		if got := resample.NewGuardedResizer(t, plain).Resize(dst, []resample.Plane{p}, v); !bytes.Equal(got, want) {
+		if got := resize(t, resample.NewGuardedResizer(t, plain), dst, p, v); !bytes.Equal(got, want) {
 			t.Fatalf("%+v: the kernels differ from their plain twins", v)
 		}
 		for _, offset := range p.Channels {
@@ -104,8 +127,24 @@ func TestAFlatImageKeepsItsLevelAtAnyScale(t *testing.T) {
 			p := resample.Plane{Pix: bytes.Repeat([]byte{byte(level)}, 32), Step: 1} // every row is the same
 			v := resample.Identity(image.Rect(0, 0, 32, length))
 			v.Y.Scaled, v.Y.N = 2, 2
-			if got := r.Resize(nil, []resample.Plane{p}, v); bytes.Count(got, p.Pix[:1]) != 64 {
+			if got := resize(t, &r, nil, p, v); bytes.Count(got, p.Pix[:1]) != 64 {
 				t.Fatalf("%d rows of level %d became %v", length, level, got)
+			}
+		}
+	}
+}
+
+func TestALargeImageIsResizedInBands(t *testing.T) {
+	const width, height = 3000, 500
+	p := resample.Plane{Pix: make([]byte, width*height), Stride: width, Step: 1}
+	_, _ = rand.NewChaCha8([32]byte{}).Read(p.Pix)
+	for _, scaled := range []int{40, 700} {
+		v := resample.Identity(image.Rect(7, 9, width, height))
+		v.X.Scaled, v.X.N, v.Y.Scaled, v.Y.N, v.Y.Reverse = 3, 3, scaled, scaled, scaled == 40
+		got := resize(t, new(resample.Resizer), nil, p, v)
+		for i, e := range exact(p, 0, v) {
+			if math.Abs(float64(got[i])-e) > 1.25 {
+				t.Fatalf("%+v: output %d is %d, want %.2f", v, i, got[i], e)
 			}
 		}
 	}
