@@ -45,9 +45,8 @@ func (e Example) Feature(name string) Feature {
 	case !exists:
 		return Feature{state: missing, asked: name, lists: e}
 	}
-	f := Feature{asked: name}
-	f.parse(found)
-	return f
+	kind, lists, state := parseFeature(found)
+	return Feature{asked: name, kind: kind, lists: lists, state: state}
 }
 
 // Features yields the features in the order stored, in one pass. If the Example is malformed, the last one yielded
@@ -56,9 +55,8 @@ func (e Example) Features() iter.Seq2[[]byte, Feature] {
 	return func(yield func([]byte, Feature) bool) {
 		s := scanner{example: e}
 		for key, value, ok := s.next(); ok; key, value, ok = s.next() {
-			f := Feature{key: key}
-			f.parse(value)
-			if !yield(key, f) || f.state == malformed {
+			kind, lists, state := parseFeature(value)
+			if !yield(key, Feature{key: key, kind: kind, lists: lists, state: state}) || state == malformed {
 				return
 			}
 		}
@@ -83,6 +81,31 @@ type scanner struct {
 }
 
 func (s *scanner) next() (key, value []byte, ok bool) {
+	if len(s.features) == 0 && short(s.example, onlyField) == len(s.example) {
+		s.features, s.example = s.example[2:], nil
+	}
+	// The usual entry is short, and is a key followed by a value.
+	if end := short(s.features, onlyField); end > 0 {
+		entry := s.features[2:end]
+		if middle := short(entry, keyField); middle > 0 && short(entry[middle:], valueField) == len(entry)-middle {
+			s.features = s.features[end:]
+			return entry[2:middle:middle], entry[middle+2:], true
+		}
+	}
+	return s.nextOfAnyForm()
+}
+
+// short returns the size of a message's first field if that has the given number and a length of one byte, as nearly
+// all have; otherwise -1.
+func short(message []byte, number protowire.Number) int {
+	if len(message) >= 2 && message[0] == byte(number)<<3|byte(protowire.BytesType) && message[1] < 0x80 &&
+		int(message[1]) <= len(message)-2 {
+		return 2 + int(message[1])
+	}
+	return -1
+}
+
+func (s *scanner) nextOfAnyForm() (key, value []byte, ok bool) {
 	for !s.malformed && len(s.features)+len(s.example) > 0 {
 		if len(s.features) == 0 {
 			if number, body := s.field(&s.example); number == onlyField {
@@ -123,12 +146,6 @@ func (s *scanner) field(message *[]byte) (protowire.Number, []byte) {
 // splitField splits a message into its first field and the rest. The body of a length-delimited field lacks the
 // length. The number is 0 if the field is malformed.
 func splitField(message []byte) (number protowire.Number, kind protowire.Type, body, rest []byte) {
-	// Nearly every field has a tag and a length of one byte each.
-	if len(message) >= 2 && message[0]&0x87 == byte(protowire.BytesType) && message[1] < 0x80 {
-		if end := 2 + int(message[1]); end <= len(message) {
-			return protowire.Number(message[0] >> 3), protowire.BytesType, message[2:end:end], message[end:]
-		}
-	}
 	number, kind, n := protowire.ConsumeTag(message)
 	if n < 0 {
 		return 0, 0, nil, nil

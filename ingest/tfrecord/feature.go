@@ -47,19 +47,25 @@ const (
 	malformed
 )
 
-// parse finds the kind. A list of another kind replaces those before it, and one of the same kind extends them.
-func (f *Feature) parse(message []byte) {
-	for len(message) > 0 {
-		number, kind, _, rest := splitField(message)
-		if number == 0 {
-			f.kind, f.state = None, malformed
-			return
+// parseFeature finds the kind of a Feature message, and where its lists start. A list of another kind replaces those
+// before it, and one of the same kind extends them.
+func parseFeature(message []byte) (kind Kind, lists []byte, _ state) {
+	for kind := BytesList; kind <= Int64List; kind++ {
+		if short(message, protowire.Number(kind)) == len(message) {
+			return kind, message, present
 		}
-		if kind == protowire.BytesType && number <= protowire.Number(Int64List) && Kind(number) != f.kind {
-			f.kind, f.lists = Kind(number), message
+	}
+	for len(message) > 0 {
+		number, wire, _, rest := splitField(message)
+		if number == 0 {
+			return None, nil, malformed
+		}
+		if wire == protowire.BytesType && number <= protowire.Number(Int64List) && Kind(number) != kind {
+			kind, lists = Kind(number), message
 		}
 		message = rest
 	}
+	return kind, lists, present
 }
 
 // Kind returns the type of the values. It is [None] for a feature that is missing, and costs nothing to ask.
@@ -79,6 +85,9 @@ func (f Feature) Err() error {
 
 // Bytes returns the value of a list of exactly one byte string.
 func (f Feature) Bytes() ([]byte, error) {
+	if run, ok := shortRun(f.lists, f.kind, BytesList); ok {
+		return run, nil
+	}
 	var room [1][]byte
 	values, err := f.AppendBytes(room[:0])
 	return only(&f, values, err)
@@ -86,6 +95,11 @@ func (f Feature) Bytes() ([]byte, error) {
 
 // Int64 returns the value of a list of exactly one integer.
 func (f Feature) Int64() (int64, error) {
+	if run, ok := shortRun(f.lists, f.kind, Int64List); ok {
+		if value, n := protowire.ConsumeVarint(run); n == len(run) {
+			return int64(value), nil
+		}
+	}
 	var room [1]int64
 	values, err := f.AppendInt64s(room[:0])
 	return only(&f, values, err)
@@ -93,9 +107,20 @@ func (f Feature) Int64() (int64, error) {
 
 // Float32 returns the value of a list of exactly one float.
 func (f Feature) Float32() (float32, error) {
+	if run, ok := shortRun(f.lists, f.kind, FloatList); ok && len(run) == 4 {
+		return math.Float32frombits(binary.LittleEndian.Uint32(run)), nil
+	}
 	var room [1]float32
 	values, err := f.AppendFloat32s(room[:0])
 	return only(&f, values, err)
+}
+
+// shortRun is the quick way to a small value: it returns the one run of one short list of the kind wanted.
+func shortRun(lists []byte, kind, want Kind) ([]byte, bool) {
+	if kind != want || short(lists, protowire.Number(want)) != len(lists) || short(lists[2:], onlyField) != len(lists)-2 {
+		return nil, false
+	}
+	return lists[4:len(lists):len(lists)], true
 }
 
 func only[T any](f *Feature, values []T, err error) (T, error) {

@@ -116,10 +116,21 @@ func TestBuiltExamplesReadBack(t *testing.T) {
 	})
 }
 
+// agree checks the quick way to one value against the way to a list.
+func agree[T any](t *testing.T, one func() (T, error), list func([]T) ([]T, error)) {
+	t.Helper()
+	value, err := one()
+	values, listErr := list(nil)
+	if (err == nil) != (listErr == nil && len(values) == 1) || (err == nil && fmt.Sprint(value) != fmt.Sprint(values[0])) {
+		t.Errorf("got %v, %v for the list %v, %v", value, err, values, listErr)
+	}
+}
+
 func FuzzExample(f *testing.F) {
 	for _, test := range encodings {
 		f.Add(test.example)
 	}
+	f.Add([]byte(smallExamples(300)[299]))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		example, last := tfrecord.Example(payload), map[string]string{}
 		for name, feature := range example.Features() {
@@ -127,6 +138,9 @@ func FuzzExample(f *testing.F) {
 				return
 			}
 			last[string(name)] = show(feature)
+			agree(t, feature.Bytes, feature.AppendBytes)
+			agree(t, feature.Int64, feature.AppendInt64s)
+			agree(t, feature.Float32, feature.AppendFloat32s)
 		}
 		for name, want := range last {
 			if got := show(example.Feature(name)); got != want {
