@@ -17,7 +17,7 @@ need_debian() {
 	((${#missing[@]})) || return 0
 	say "installing ${missing[*]}"
 	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+	DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # need_conda NAME PACKAGE... installs into $tools/NAME, and puts that on the path.
