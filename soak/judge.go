@@ -79,7 +79,7 @@ type Rate struct {
 // another was growing and ended above all that the longest reached.
 func Judge(s Series, restarts ...Restart) Finding {
 	s.Points = slices.DeleteFunc(slices.Clone(s.Points), func(p Point) bool { return !finite(p.Value) })
-	slices.SortStableFunc(s.Points, func(a, b Point) int { return cmp.Compare(a.Time, b.Time) })
+	slices.SortStableFunc(s.Points, byTime)
 
 	f := Finding{Reason: "is within its limits"}
 	if !s.Guard {
@@ -184,9 +184,9 @@ func judgeLife(m Metric, points []Point) Finding {
 	case shape == trend.Growing:
 		f.Verdict, f.Reason = Growing, "is growing by "+t.rates(m.Unit)
 	case shape == trend.Settled:
-		f.Verdict, f.Reason = Plateau, fmt.Sprintf("grew, then settled at %s; growth of %s would have shown", format(t.End), format(t.Detectable))
+		f.Verdict, f.Reason = Plateau, fmt.Sprintf("grew, then settled at %s; growth under %s would not show", format(t.End), format(t.Detectable))
 	default:
-		f.Reason = fmt.Sprintf("stays at %s; growth of %s would have shown", format(t.End), format(t.Detectable))
+		f.Reason = fmt.Sprintf("stays at %s; growth under %s would not show", format(t.End), format(t.Detectable))
 	}
 	if f.Verdict.Failed() && m.Max != 0 {
 		f.TimeLeft = t.timeToGrow(m.Max - points[len(points)-1].Value)

@@ -42,6 +42,7 @@ type Cause struct {
 	Growth float64 `json:"growth"`
 }
 
+func byTime(a, b Point) int  { return cmp.Compare(a.Time, b.Time) }
 func byValue(a, b Point) int { return cmp.Compare(a.Value, b.Value) }
 
 // The bounds on a series in memory.

@@ -67,8 +67,24 @@ func (c curve) rises() []float64 {
 	return rises
 }
 
-// typicalRise is the rise from one point to the next, if most points rise; otherwise 0.
-func (c curve) typicalRise() float64 { return max(0, percentile(c.rises(), 45)) }
+// regularRise is the rise from one point to the next, if c is a sawtooth with even teeth; otherwise 0.
+func (c curve) regularRise() float64 {
+	rise, sign := percentile(c.rises(), 45), 1.0
+	if fall := percentile(c.rises(), 55); fall < 0 {
+		rise, sign = -fall, -1 // its teeth jump up and slide down
+	}
+	var teeth []float64
+	last := 0
+	for i, r := range c.rises() {
+		if sign*r < -rise {
+			teeth, last = append(teeth, float64(i-last)), i
+		}
+	}
+	if rise <= 0 || len(teeth) == 0 || percentile(teeth, 85)-percentile(teeth, 15) > 1 {
+		return 0
+	}
+	return rise
+}
 
 // jitter estimates the spread of rises, whatever a few of them do.
 func (c curve) jitter() float64 {

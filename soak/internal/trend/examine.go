@@ -1,6 +1,9 @@
 package trend
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A finding is what one view of a series shows.
 type finding struct {
@@ -86,6 +89,10 @@ func climbs(floor curve, f finding, s sizes) bool {
 	body := floor.from(warmUpEnd)
 	earlier := body.before(0.75)
 	if len(earlier) == 0 || floor.finalHeight()-highest(earlier).Y > max(f.detectable/4, f.slope/20) {
+		return true
+	}
+	// Where teeth hide the heights, the troughs of each fifth of the run tell.
+	if fifths := body.blocks(5, lowest); len(fifths) == 4 && slices.Min(fifths.rises()) > f.slope/20 {
 		return true
 	}
 	steady := func(c curve) bool { return c.deepestFall() < f.slope/8 && c.finalHeight()-c[0].Y > f.slope/3 }

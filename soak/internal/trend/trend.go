@@ -110,6 +110,10 @@ func clearestView(run, floor curve, s sizes) finding {
 			best = other
 		}
 	}
+	// A floor that rises while the peaks fall is a swing that is dying down.
+	if peaks := run.blocks(8, highest).from(0.3); best.growing && len(peaks) > 3 && slices.Max(peaks.rises()) < 0 {
+		best.growing = false
+	}
 	if !best.growing && doubles(floor, s) {
 		return finding{fit: floor.fitWith(nothing), growing: true, detectable: s.clear}
 	}
@@ -137,6 +141,6 @@ func newSizes(run, floor curve, t Threshold) sizes {
 	return sizes{
 		least: least,
 		clear: max(least, 0.05*min(level, math.Abs(floor[0].Y))),
-		blur:  1.1 * run.typicalRise(),
+		blur:  1.1 * run.regularRise(),
 	}
 }
