@@ -70,30 +70,54 @@ func (a *assembler[T, B]) add(ctx context.Context, r *run[T], at, n int32) bool 
 		if a.lease == nil && !a.startBatch(ctx) {
 			return false
 		}
-		l := a.lease
-		take := min(n, int32(a.opts.BatchSize)-l.slots, a.grain-a.records)
+		l, take := a.lease, min(n, a.room())
 		l.pieces = append(l.pieces, piece[T]{r, at, take, l.slots})
-		l.slots += take
-		a.records += take
-		a.drawn += int(take)
-		a.bytes += r.mean * int64(take)
 		at, n = at+take, n-take
-
-		if l.slots == int32(a.opts.BatchSize) {
-			end := mark{window: a.window, drawn: a.drawn}
-			if a.window == nil {
-				end.cursor = cursor{r.Span, r.From + int64(at)}
-				end.spanEnded = r.Last && end.Index == r.To
-			}
-			if !a.endBatch(ctx, end) || a.complete() && a.opts.DropLast {
-				return false
-			}
-		}
-		if (a.records >= a.grain || a.bytes >= jobBytes) && !a.dispatch(ctx) {
+		next := r.From + int64(at)
+		if !a.dealt(ctx, take, r.mean*int64(take), mark{cursor: cursor{r.Span, next}, spanEnded: r.Last && next == r.To}) {
 			return false
 		}
 	}
 	return true
+}
+
+// addDrawn deals the records that are left of a window's stage.
+func (a *assembler[T, B]) addDrawn(ctx context.Context, runs *[ring]*run[T], due []ticket) bool {
+	for len(due) > 0 {
+		if a.lease == nil && !a.startBatch(ctx) {
+			return false
+		}
+		var take int32
+		var bytes int64
+		pieces, slot := a.lease.pieces, a.lease.slots
+		for most := min(int32(len(due)), a.room()); take < most && a.bytes+bytes < jobBytes; take++ {
+			r := runs[due[take].run()]
+			pieces = append(pieces, piece[T]{r, due[take].at(), 1, slot + take})
+			bytes += r.mean
+		}
+		a.lease.pieces, due = pieces, due[take:]
+		a.drawn += int(take)
+		if !a.dealt(ctx, take, bytes, mark{window: a.window, drawn: a.drawn}) {
+			return false
+		}
+	}
+	return true
+}
+
+// room returns how many more records fit in both the batch and the task in hand.
+func (a *assembler[T, B]) room() int32 {
+	return min(int32(a.opts.BatchSize)-a.lease.slots, a.grain-a.records)
+}
+
+// dealt counts the pieces just added, which end at a mark, and passes on what they fill.
+func (a *assembler[T, B]) dealt(ctx context.Context, records int32, bytes int64, end mark) bool {
+	a.lease.slots += records
+	a.records += records
+	a.bytes += bytes
+	if a.lease.slots == int32(a.opts.BatchSize) && (!a.endBatch(ctx, end) || a.complete() && a.opts.DropLast) {
+		return false
+	}
+	return a.records < a.grain && a.bytes < jobBytes || a.dispatch(ctx)
 }
 
 func (a *assembler[T, B]) startBatch(ctx context.Context) bool {

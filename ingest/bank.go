@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/cpu"
 )
 
 // Buffers come in eight sizes for each doubling, so at most an eighth is wasted.
@@ -189,7 +191,11 @@ type loans struct {
 	shared []*Buffer // buffers held until the last record is done
 	loose  int64     // bytes that are not in buffers, likewise
 
-	budgeted, kept atomic.Int32 // records that still have each claim
+	// The records that still have each claim, guarded by bank.mu. Workers read the
+	// rest of a run while the consumer writes these.
+	_              cpu.CacheLinePad
+	budgeted, kept int32
+	_              cpu.CacheLinePad
 }
 
 type loan struct {
@@ -197,38 +203,54 @@ type loan struct {
 	buffer *Buffer
 }
 
-// settle gives up a claim of n records of a run, from at. It reports whether
-// the run is now free.
-func (b *bank) settle(l *loans, at, n int32, c claim) bool {
-	if len(l.own) > 0 {
-		i, _ := slices.BinarySearchFunc(l.own, at, func(l loan, at int32) int { return cmp.Compare(l.record, at) })
-		if i < len(l.own) && l.own[i].record < at+n {
-			b.mu.Lock()
-			for ; i < len(l.own) && l.own[i].record < at+n; i++ {
-				b.drop(l.own[i].buffer, c)
-			}
-			b.mu.Unlock()
-		}
+// settleOwn gives up a claim on the buffers that n records, from at, have to
+// themselves. The caller holds mu.
+func (b *bank) settleOwn(l *loans, at, n int32, c claim) {
+	i, _ := slices.BinarySearchFunc(l.own, at, func(l loan, at int32) int { return cmp.Compare(l.record, at) })
+	for ; i < len(l.own) && l.own[i].record < at+n; i++ {
+		b.drop(l.own[i].buffer, c)
 	}
-	if c&budgeted != 0 && l.budgeted.Add(-n) == 0 {
-		b.settleShared(l, budgeted)
-	}
-	if c&kept != 0 && l.kept.Add(-n) == 0 {
-		b.settleShared(l, kept)
-		return true
-	}
-	return false
 }
 
+// settleShared gives up the last claim of one kind on a run. The caller holds mu.
 func (b *bank) settleShared(l *loans, c claim) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	for _, buf := range l.shared {
 		b.drop(buf, c)
 	}
 	if c == budgeted {
 		b.used -= l.loose
 		b.notify()
+	}
+}
+
+// settle gives up a claim of the records in pieces, and keeps for reuse each run
+// that this frees. One lock for them all costs far less than an atomic for each.
+func (e *engine[T, B]) settle(c claim, pieces ...piece[T]) {
+	var free *run[T]
+	e.bank.mu.Lock()
+	for _, p := range pieces {
+		l := &p.run.loans
+		if len(l.own) > 0 {
+			e.bank.settleOwn(l, p.at, p.n, c)
+		}
+		if c&budgeted != 0 {
+			if l.budgeted -= p.n; l.budgeted == 0 {
+				e.bank.settleShared(l, budgeted)
+			}
+		}
+		if c&kept != 0 {
+			if l.kept -= p.n; l.kept == 0 {
+				e.bank.settleShared(l, kept)
+				free, p.run.nextFree = p.run, free
+			}
+		}
+	}
+	e.bank.mu.Unlock()
+	for free != nil {
+		r := free
+		free = r.nextFree
+		r.reset()
+		e.spareRuns.put(r)
 	}
 }
 

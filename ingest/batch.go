@@ -113,9 +113,7 @@ func (l *lease[T, B]) takeBack(turn uint64) {
 // settle gives up a claim of the batch's records, unless the workers have.
 func (l *lease[T, B]) settle(c claim) {
 	if !l.engine.copies {
-		for _, p := range l.pieces {
-			l.engine.settle(p.run, p.at, p.n, c)
-		}
+		l.engine.settle(c, l.pieces...)
 	}
 }
 

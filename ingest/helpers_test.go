@@ -248,7 +248,7 @@ func drawSpeed(t *rapid.T, o ingest.Options, rank int) ingest.Options {
 	o.Readers = rapid.SampledFrom([]int{0, 1, 3}).Draw(t, "readers")
 	o.Prefetch = rapid.SampledFrom([]int{0, 1, 5}).Draw(t, "prefetch")
 	if o.Window != 0 && rapid.Bool().Draw(t, "tight") {
-		o.Budget = o.Window*5/4 + 1
+		o.Budget = o.Window*3/2 + 1
 	}
 	return o
 }

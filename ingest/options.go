@@ -29,7 +29,8 @@ type Options struct {
 	Shuffle bool
 	// Seed drives the shuffle and every [Key]. All ranks must use the same.
 	Seed uint64
-	// Window is how many bytes of records a shuffle mixes at a time.
+	// Window is how many bytes of records a shuffle mixes at a time, up to 2^20
+	// records. A little over half of it is in memory at once.
 	Window int64
 	// Rank, from 0, says which of Ranks shares this loader reads. Every rank
 	// gets the same number of batches. Zero Ranks means one.
@@ -49,7 +50,7 @@ type Options struct {
 	// Budget bounds the bytes in read buffers, the window and unfinished or
 	// waiting batches. A batch leaves it when the consumer receives it. It is
 	// exceeded only by what the next batch cannot be built without. Zero means
-	// the window, if there is one, plus the prefetched batches and 64 MiB.
+	// the window and its parts' pages, the prefetched batches, and 64 MiB.
 	Budget int64
 	// MaxRecord is the most bytes that a record, or a page of records, may claim.
 	MaxRecord int64

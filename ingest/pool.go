@@ -127,8 +127,7 @@ func (p *Pool) end(records int32, inline, more int64) {
 	if len(l.own)+len(l.shared) == 0 {
 		l.loose += more
 	}
-	l.budgeted.Store(records)
-	l.kept.Store(records)
+	l.budgeted, l.kept = records, records
 	p.bank.used += l.loose
 	p.sent++
 }

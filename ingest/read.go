@@ -19,6 +19,16 @@ type run[T any] struct {
 	mean    int64       // weight of a record
 	records []Record[T] // one for each index, if only to keep its place
 	errs    []error     // by record; ends at the last that could not be read
+
+	nextFree *run[T]
+}
+
+// reset empties a run that nothing points into any more.
+func (r *run[T]) reset() {
+	clear(r.records)
+	clear(r.own)
+	clear(r.shared)
+	r.records, r.own, r.shared, r.errs, r.nextFree = r.records[:0], r.own[:0], r.shared[:0], nil, nil
 }
 
 // An errand is a span for a feed to read.
@@ -48,15 +58,12 @@ type feed[T, B any] struct {
 }
 
 func (f *feed[T, B]) serve(ctx context.Context) error {
-	for {
-		var ok bool
-		if f.errand, ok = receive(ctx, f.errands); !ok {
-			return nil
-		}
+	for f.errand = range f.errands {
 		if err := f.read(ctx); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // read sends the runs of the errand. Records that are lost keep their places

@@ -28,6 +28,14 @@ func (p *pipeline[T, B]) sequence(ctx context.Context) error {
 		unread:    at.Next,
 		feeds:     map[int]*feed[T, B]{},
 	}
+	// Workers and idle feeds wait on these alone: a select on ctx as well would have
+	// them all take one lock.
+	defer func() {
+		close(p.tasks)
+		for _, f := range s.feeds {
+			close(f.errands)
+		}
+	}()
 	if !at.Done && !s.complete() {
 		order := s.inOrder
 		if p.size.mixed {
@@ -54,7 +62,7 @@ func (s *sequencer[T, B]) startFeeds(ctx context.Context) {
 		f := &feed[T, B]{
 			pipeline: s.pipeline,
 			errands:  make(chan errand, 1),
-			runs:     make(chan *run[T], s.size.depth(n)),
+			runs:     make(chan *run[T], s.size.depth(n, s.lanes.most)),
 			pool:     Pool{bank: s.bank, limit: s.opts.MaxRecord},
 		}
 		s.assign(f)
@@ -72,6 +80,7 @@ func (s *sequencer[T, B]) assign(f *feed[T, B]) {
 		c = cursor{s.unread, s.plan.spans[s.unread].from}
 		s.unread++
 	default:
+		close(f.errands)
 		return
 	}
 	s.feeds[c.Span] = f
@@ -104,7 +113,7 @@ func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
 }
 
 // letGo gives up the sequencer's own claims on a run, which belong to no record.
-func (s *sequencer[T, B]) letGo(r *run[T]) { s.settle(r, maxRun, 1, budgeted|kept) }
+func (s *sequencer[T, B]) letGo(r *run[T]) { s.settle(budgeted|kept, piece[T]{run: r, at: maxRun, n: 1}) }
 
 // inOrder passes records on as they come. It reports whether it reached the end.
 func (s *sequencer[T, B]) inOrder(ctx context.Context) bool {
@@ -182,12 +191,10 @@ func (s *sequencer[T, B]) mixed(ctx context.Context) bool {
 		}}
 		s.drawn = resumed.drawn(stage, len(due))
 		for _, t := range due[:s.drawn] {
-			s.settle(runs[t.run()], t.at(), 1, budgeted|kept)
+			s.settle(budgeted|kept, piece[T]{run: runs[t.run()], at: t.at(), n: 1})
 		}
-		for _, t := range due[s.drawn:] {
-			if !s.add(ctx, runs[t.run()], t.at(), 1) {
-				return false
-			}
+		if !s.addDrawn(ctx, &runs, due[s.drawn:]) {
+			return false
 		}
 	}
 	return true

@@ -40,35 +40,36 @@ func size(parts []Part, batchBytes int64, o Options) (sizing, error) {
 		meanBytes += max(p.Bytes, 0) / int64(len(parts))
 	}
 
-	var window int64
+	var window, pages int64
 	if s.mixed {
-		// Open parts may take a quarter of the window with their pages.
+		// The pages of the open parts may take a quarter as much as the window.
 		s.lanes = int(clamp(o.Window/4/hold, 1, maxLanes))
-		s.quota = max((o.Window-min(int64(s.lanes)*hold, o.Window/4))/windowRuns, 1)
+		pages = min(int64(s.lanes)*hold, o.Window/4)
+		s.quota = max(o.Window/windowRuns, 1)
 		window = o.Window + o.Window/8 // buffers are rounded up by as much
-		if least := o.Window + o.Window/4; o.Budget != 0 && o.Budget < least {
+		if least := window + pages + o.Window/8; o.Budget != 0 && o.Budget < least {
 			return s, fmt.Errorf("ingest: a budget of %s is too small to shuffle across a window of %s: raise Options.Budget to %s or lower Options.Window",
 				bytesText(o.Budget), bytesText(o.Window), bytesText(least))
 		}
 	}
 
 	batchBytes = max(batchBytes, 1)
-	batches := s.sizeJobs(batchBytes, window, o)
+	batches := s.sizeJobs(batchBytes, window+pages, o)
 	budget := o.Budget
 	if budget == 0 {
 		budget = batches + defaultHeadroom
 		if s.mixed {
-			budget += o.Window
+			budget += o.Window + pages
 		}
 	}
-	s.memory = max(budget-batches, window, 1)
+	s.memory = max(budget-batches-pages, window, 1)
 	s.allowance = s.memory - window
 
 	// In listing order a part is worth reading early only if much of it can be
 	// held. Under a window it is enough to have it open.
 	cost := meanBytes
 	if s.mixed {
-		cost = min(cost, 4*s.quota)
+		cost = min(cost, 8*s.quota)
 	} else {
 		s.quota = clamp(s.allowance/64, 1, runBytes)
 	}
@@ -107,9 +108,13 @@ func (s *sizing) sizeJobs(batchBytes, window int64, o Options) int64 {
 	return most * batchBytes
 }
 
-// depth returns how many runs may wait in each of so many feeds.
-func (s sizing) depth(feeds int) int {
-	return int(clamp(s.allowance/int64(max(feeds, 1))/s.quota-1, 1, maxDepth))
+// depth returns how many runs may wait in each feed, beside the one in its hands.
+func (s sizing) depth(feeds, lanes int) int {
+	runs := s.allowance / int64(feeds) / s.quota
+	if s.mixed { // a window has no use for more than its next stage
+		runs = min(runs, int64((stageRuns+lanes-1)/lanes))
+	}
+	return int(clamp(runs-1, 1, maxDepth))
 }
 
 func clamp(n, least, most int64) int64 { return min(max(n, least), most) }

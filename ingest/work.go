@@ -11,10 +11,9 @@ const taskTime = 100 * time.Microsecond
 
 // work fills batches until the epoch ends.
 func (p *pipeline[T, B]) work(ctx context.Context) error {
-	for {
-		t, ok := receive(ctx, p.tasks)
-		if !ok || p.stopped.Load() {
-			return nil
+	for t := range p.tasks {
+		if p.stopped.Load() {
+			break
 		}
 		start := time.Now()
 		for _, portion := range t.portions {
@@ -29,11 +28,19 @@ func (p *pipeline[T, B]) work(ctx context.Context) error {
 		t.job.finish()
 		p.bank.finish()
 	}
+	return nil
 }
 
 func (p *pipeline[T, B]) fill(ctx context.Context, portion portion[T, B]) {
 	l := portion.lease
+	// Shuffled records lie all over the window. Adding up their sizes in a loop
+	// of its own lets the processor fetch many at once.
 	var bytes int64
+	for _, piece := range portion.pieces {
+		for i := range piece.n {
+			bytes += piece.run.records[piece.at+i].Size
+		}
+	}
 	for _, piece := range portion.pieces {
 		r := piece.run
 		for i := range piece.n {
@@ -49,25 +56,12 @@ func (p *pipeline[T, B]) fill(ctx context.Context, portion portion[T, B]) {
 			key.Seed = r.keys.at(key.Index)
 			if err := p.batcher.Put(ctx, l.data, slot, key, r.records[at].Value); err != nil {
 				l.fail(slot, &RecordError{Part: p.parts[r.part].Name, Index: key.Index, Err: err})
-				continue
+				bytes -= r.records[at].Size
 			}
-			bytes += r.records[at].Size
 		}
-		if p.copies {
-			p.settle(r, piece.at, piece.n, budgeted|kept)
-		}
+	}
+	if p.copies {
+		p.settle(budgeted|kept, portion.pieces...)
 	}
 	l.bytes.Add(bytes)
-}
-
-// settle gives up a claim of n records of r, and keeps r for reuse if that was the last.
-func (e *engine[T, B]) settle(r *run[T], at, n int32, c claim) {
-	if !e.bank.settle(&r.loans, at, n, c) {
-		return
-	}
-	clear(r.records)
-	clear(r.own)
-	clear(r.shared)
-	r.records, r.own, r.shared, r.errs = r.records[:0], r.own[:0], r.shared[:0], nil
-	e.spareRuns.put(r)
 }
