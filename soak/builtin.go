@@ -19,6 +19,7 @@ const (
 	mib = 1 << 20
 	gib = 1 << 30
 
+	heapName        = "heap"
 	memoryAvailable = "memory_available"
 )
 
@@ -72,7 +73,7 @@ func single(m Metric, sample func(context.Context) (float64, error), breakdown f
 
 func heapProbe() Probe {
 	return single(
-		Metric{Name: "heap", Unit: Bytes, About: "live Go heap", Limits: Limits{MinGrowth: mib, MinShare: 0.02}, DrawsOn: memoryAvailable},
+		Metric{Name: heapName, Unit: Bytes, About: "live Go heap", Limits: Limits{MinGrowth: 256 * kib, MinShare: 0.02}, DrawsOn: memoryAvailable},
 		func(context.Context) (float64, error) { return measure.LiveHeap(), nil },
 		func(context.Context) (measure.Breakdown, error) { return measure.HeapBySite(), nil })
 }
@@ -179,19 +180,22 @@ func dirProbe(name, dir string) Probe {
 // and less where there is little to begin with.
 func reserve(total, free float64) float64 { return min(total/20, gib, free/2) }
 
+// A roomProbe measures the bytes that are left of something. It is cheap enough for a [sentry].
+type roomProbe struct{ Probe }
+
 func diskProbe(name, dir string) Probe {
 	total, free, _ := measure.Disk(dir) // the samples report any error
-	return single(
+	return roomProbe{single(
 		Metric{Name: "disk_free:" + name, Unit: Bytes, About: "free space on the disk of " + dir, Guard: true, Limits: Limits{Reserve: reserve(total, free)}},
 		func(context.Context) (float64, error) {
 			_, free, err := measure.Disk(dir)
 			return free, err
-		}, nil)
+		}, nil)}
 }
 
 func memoryProbe(group *cgroup.Group) Probe {
 	m, _ := group.Memory() // the samples report any error
-	return funcProbe{
+	return roomProbe{funcProbe{
 		metrics: []Metric{
 			{Name: "working_set", Unit: Bytes, About: "memory that the cgroup uses, without the file cache", Guard: true},
 			{
@@ -203,7 +207,7 @@ func memoryProbe(group *cgroup.Group) Probe {
 			m, err := group.Memory()
 			return []float64{float64(m.WorkingSet), float64(m.Available)}, err
 		},
-	}
+	}}
 }
 
 // gpuProbe is unsupported until the driver lists one of the processes: in a container it never does.

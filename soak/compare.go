@@ -34,26 +34,33 @@ func (r Regression) String() string {
 // series by name: a verdict that no longer passes, a floor or a high level (the
 // 95th percentile of the second half) that is higher, and anything that is
 // missing. A rise counts if it is beyond both the tolerance and the noise of the
-// two runs. Guards are left out.
+// two runs. Guards are left out. Two reports of one subject each match whatever its name.
 func Compare(baseline, current Report, opts CompareOptions) []Regression {
 	var found []Regression
 	unmatched := slices.Clone(current.Subjects)
 	for _, old := range baseline.Subjects {
 		i := slices.IndexFunc(unmatched, func(s Subject) bool { return s.Name == old.Name })
+		if len(baseline.Subjects) == 1 && len(current.Subjects) == 1 {
+			i = 0
+		}
 		if i < 0 {
 			found = append(found, Regression{Subject: old.Name, Reason: "is in the baseline, and missing now"})
 			continue
+		}
+		subject := unmatched[i]
+		if len(old.Failures) == 0 && len(subject.Failures) > 0 {
+			found = append(found, Regression{Subject: subject.Name, Reason: "fails now: " + subject.Failures[0].Reason})
 		}
 		for _, before := range old.Series {
 			if before.Guard {
 				continue
 			}
 			reason := "is in the baseline, and missing now"
-			if now, ok := unmatched[i].Lookup(before.Name); ok {
+			if now, ok := subject.Lookup(before.Name); ok {
 				reason = worsening(before, now, cmp.Or(opts.Tolerance, 0.1))
 			}
 			if reason != "" {
-				found = append(found, Regression{Subject: old.Name, Series: before.Name, Reason: reason})
+				found = append(found, Regression{Subject: subject.Name, Series: before.Name, Reason: reason})
 			}
 		}
 		unmatched = slices.Delete(unmatched, i, i+1)

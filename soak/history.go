@@ -2,6 +2,7 @@ package soak
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -23,6 +24,8 @@ type history struct {
 type track struct {
 	Series
 	InGap bool `json:"in_gap,omitempty"`
+	// RanOut is the sample at which a sentry stopped the run.
+	RanOut *Point `json:"ran_out,omitempty"`
 	// Inherited says that Causes are from before a restart.
 	Inherited bool `json:"inherited,omitempty"`
 }
@@ -38,6 +41,7 @@ type event struct {
 type reading struct {
 	Track  int      `json:"s"`
 	Value  *float64 `json:"v,omitempty"`
+	RanOut bool     `json:"ran_out,omitempty"`
 	Gap    string   `json:"gap,omitempty"`
 	Until  seconds  `json:"until,omitempty"` // of a gap that is known to last
 	Causes []Cause  `json:"causes,omitempty"`
@@ -62,6 +66,9 @@ func (h *history) apply(e event) {
 		switch t := &h.Tracks[r.Track]; {
 		case r.Value != nil:
 			t.add(Point{Time: now, Iteration: e.Iteration, Value: *r.Value})
+			if r.RanOut {
+				t.RanOut = new(t.Points[len(t.Points)-1])
+			}
 		case r.Gap != "":
 			t.miss(now, max(now, time.Duration(r.Until)), r.Gap)
 		case len(r.Causes) > 0 && (!t.Inherited || len(t.Causes) == 0 || r.Causes[0].Growth >= t.Causes[0].Growth):
@@ -131,12 +138,30 @@ func (h *history) judge(t track) Series {
 	if s.Name == iterationTime.Name {
 		f = excuseSlowdown(f, h.points(cpuWait.Name))
 	}
+	if p := t.RanOut; p != nil && f.Verdict != OverLimit {
+		f = Finding{Verdict: OverLimit, Reason: fmt.Sprintf("was about to run out after %s, with %s left", formatDuration(p.Time), s.Unit.Format(p.Value))}
+	}
+	if f.Verdict == OverLimit && len(s.Causes) == 0 {
+		s.Causes = h.usersOf(s.Name)
+	}
 	if room := h.points(s.DrawsOn); len(room) > 0 && f.Trend != nil && f.Verdict.Compare(Growing) >= 0 {
 		left := f.Trend.timeToGrow(room[len(room)-1].Value)
 		f.TimeLeft = min(cmp.Or(f.TimeLeft, left), cmp.Or(left, f.TimeLeft))
 	}
-	if s.Finding = f; !f.Verdict.Failed() {
+	if s.Finding = f; f.Verdict.Compare(Growing) < 0 {
 		s.Causes = nil
 	}
 	return s
+}
+
+// usersOf returns the causes of whatever has drawn on the named series, however
+// lately. Of two that explain about as much, the first is the finer: the heap's sites before the processes.
+func (h *history) usersOf(name string) (causes []Cause) {
+	for _, t := range h.Tracks {
+		if t.DrawsOn == name && len(t.Causes) > 0 && t.Causes[0].Growth > t.MinGrowth &&
+			(causes == nil || t.Causes[0].Growth > 4*causes[0].Growth) {
+			causes = t.Causes
+		}
+	}
+	return causes
 }

@@ -169,7 +169,7 @@ func judgeLives(m Metric, lives [][]Point) Finding {
 
 func judgeLife(m Metric, points []Point) Finding {
 	if len(points) < MinSamples {
-		return Finding{Verdict: Inconclusive, Needed: MinSamples, Reason: fmt.Sprintf("has %d samples, and needs %d", len(points), MinSamples)}
+		return Finding{Verdict: Inconclusive, Needed: MinSamples, Reason: fmt.Sprintf("has %d of the %d samples that it needs", len(points), MinSamples)}
 	}
 	t, shape := measureTrend(points, trend.Threshold{Amount: m.MinGrowth, Share: m.MinShare})
 	if t == nil {
@@ -183,6 +183,8 @@ func judgeLife(m Metric, points []Point) Finding {
 		f.Reason = fmt.Sprintf("is growing by %s, within its limit of %s an hour", t.rates(m.Unit), format(m.MaxPerHour))
 	case shape == trend.Growing:
 		f.Verdict, f.Reason = Growing, "is growing by "+t.rates(m.Unit)
+	case shape == trend.Creeping:
+		f.Reason = fmt.Sprintf("rises by %s, but growth under %s does not count: a longer run would tell", t.rates(m.Unit), format(t.Detectable))
 	case shape == trend.Settled:
 		f.Verdict, f.Reason = Plateau, fmt.Sprintf("grew, then settled at %s; growth under %s would not show", format(t.End), format(t.Detectable))
 	default:

@@ -67,12 +67,16 @@ type Progress struct {
 	Latest map[string]float64
 }
 
-func (o Options) validate() error {
-	if o.Iterations < 0 || min(o.Duration, o.Every, o.IterationTimeout, o.ProbeTimeout) < 0 {
-		return errors.New("a count or a duration in Options is negative")
-	}
-	if slices.Contains(o.Probes, nil) {
-		return errors.New("a probe in Options.Probes is nil")
+func (o Options) validate(iterates bool) error {
+	switch {
+	case o.Iterations < 0 || min(o.Duration, o.Every, o.IterationTimeout, o.ProbeTimeout) < 0:
+		return errors.New("soak: a count or a duration in Options is negative")
+	case o.Iterations > 0 && !iterates:
+		return errors.New("soak: a watched process has no iterations: set Options.Duration")
+	case slices.Contains(o.Probes, nil):
+		return errors.New("soak: a probe in Options.Probes is nil")
+	case slices.Contains(o.Dirs, ""):
+		return errors.New("soak: a path in Options.Dirs is empty")
 	}
 	return nil
 }

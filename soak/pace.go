@@ -45,14 +45,13 @@ func (p pace) interval() time.Duration {
 // now. A costly probe rests to stay in its budget, but not so long that the run
 // would end with too few samples of it.
 func (p pace) due(cost time.Duration, last request) bool {
-	fewest := 300
-	if cost > slowProbe {
+	interval, fewest := p.interval(), 300
+	if cost > slowProbe || cost > probeBudget && interval >= time.Second {
 		fewest = 48
 	}
 	if p.opts.Iterations > 0 && p.iterations-last.iteration >= max(1, p.opts.Iterations/fewest) {
 		return true
 	}
-	interval := p.interval()
 	rest := min(fromSeconds(interval.Seconds()*float64(cost)/float64(probeBudget)), p.length()/time.Duration(fewest))
 	return cost <= probeBudget || p.elapsed+interval/2 >= last.time+rest
 }

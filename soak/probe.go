@@ -60,8 +60,7 @@ type Limits struct {
 	Max float64 `json:"max,omitempty"`
 	// MaxPerHour allows growth up to a rate, as a log needs. Faster growth is over the limit.
 	MaxPerHour float64 `json:"max_per_hour,omitempty"`
-	// Reserve is for a metric of what is left. It ends the run as soon as a sample
-	// is below it, or the metric would reach zero within two more samples.
+	// Reserve is for a metric of what is left. It ends the run as soon as a sample is below it.
 	Reserve float64 `json:"reserve,omitempty"`
 }
 
@@ -94,7 +93,7 @@ func (u Unit) Format(value float64) string {
 		return humanize.IBytesN(uint64(size), 3)
 	case u == Seconds && size < 1e9:
 		return formatDuration(fromSeconds(size))
-	case size >= 1000 && size < 1e15:
+	case size >= 999.5 && size < 1e15:
 		return strings.TrimSpace(humanize.Commaf(math.Round(size)) + " " + string(u))
 	}
 	return strings.TrimSpace(strconv.FormatFloat(size, 'g', 3, 64) + " " + string(u))

@@ -124,16 +124,23 @@ func (r Report) Err() error {
 
 const nothingJudged = "no metric was judged"
 
+// worthTelling says whether a finding fails the subject, other than by the few
+// samples that everything has in a run that was cut short.
+func (s Subject) worthTelling(f Finding) bool {
+	cutShort := len(s.Failures) > 0 || s.Verdict() == OverLimit
+	return f.Verdict.Failed() && (f.Needed == 0 || !cutShort)
+}
+
 // problems lists all that fails a subject, in a line each.
 func (s Subject) problems() []Failure {
 	problems := slices.Clone(s.Failures)
 	for _, series := range s.Series {
 		f := series.Finding
-		if !f.Verdict.Failed() || f.Needed > 0 && len(s.Failures) > 0 {
-			continue // a run that was cut short has too few samples of everything
+		if !s.worthTelling(f) {
+			continue
 		}
 		reason := series.Name + " " + f.Reason
-		if len(series.Causes) > 0 && f.Verdict != Inconclusive {
+		if len(series.Causes) > 0 {
 			reason += ", most of all " + series.Causes[0].Name
 		}
 		problems = append(problems, Failure{Verdict: f.Verdict, Reason: reason})

@@ -29,12 +29,11 @@ import (
 // A step or a probe that ignores its context for five seconds is left running.
 func Run(ctx context.Context, step func(ctx context.Context, iteration int) error, opts Options) (Report, error) {
 	opts.Name = cmp.Or(opts.Name, filepath.Base(os.Args[0]))
-	err := opts.validate()
-	if opts.Iterations == 0 && opts.Duration == 0 && ctx.Done() == nil {
-		err = errors.New("the run would never end: set Options.Iterations or Options.Duration")
+	if err := opts.validate(true); err != nil {
+		return Report{}, err
 	}
-	if err != nil {
-		return Report{}, fmt.Errorf("soak: %w", err)
+	if opts.Iterations == 0 && opts.Duration == 0 && ctx.Done() == nil {
+		return Report{}, errors.New("soak: the run would never end: set Options.Iterations or Options.Duration")
 	}
 	group := cgroup.Self()
 	processes := measure.NewProcesses(os.Getpid(), !opts.ExcludeChildren)
@@ -50,8 +49,6 @@ func Run(ctx context.Context, step func(ctx context.Context, iteration int) erro
 		session: s, step: step, first: s.history.Subject.Iterations,
 		pauses: make(chan time.Duration), resume: make(chan struct{}, 1), exited: make(chan error, 1),
 	}
-	r.finished.Store(int64(r.first))
-	s.iterations = func() int { return int(r.finished.Load()) }
 	r.supervise(ctx)
 	return s.close()
 }
@@ -63,7 +60,6 @@ type runner struct {
 	first int
 
 	// These join the session to the goroutine that iterates.
-	finished  atomic.Int64
 	wantPause atomic.Bool
 	pauses    chan time.Duration // the mean time of the iterations since the last pause
 	resume    chan struct{}
@@ -157,9 +153,10 @@ func (r *runner) supervise(parent context.Context) {
 		}
 	}
 	if running {
+		r.wantPause.Store(true) // no further iteration begins
 		r.announce()
+		cancel() // otherwise later: goroutines that leaked may be waiting for just this
 	}
-	cancel()
 	now := r.pace()
 	r.record(event{Time: seconds(now.elapsed), Iteration: now.iterations})
 	r.explainAll()

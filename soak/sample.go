@@ -76,6 +76,11 @@ func (s *session) explainAll() {
 }
 
 func (s *session) receive(a answer) {
+	if a.alarm {
+		now := s.pace()
+		s.record(event{Time: seconds(now.elapsed), Iteration: now.iterations, Readings: a.readings})
+		return
+	}
 	st := a.station
 	st.busy = false
 	if st.asked.sample {
@@ -99,17 +104,10 @@ func (s *session) record(e event) {
 		case r.Gap != "" && t.Gaps != nil && t.Gaps[len(t.Gaps)-1].Missed == 1:
 			s.opts.Logger.Warn("soak probe failed", "metric", t.Name, "reason", r.Gap)
 		case r.Value == nil:
-		case t.breach(t.Points[n-1]) != "":
-			s.end(ending{}) // Judge finds the breach too
-		case t.Reserve != 0 && n >= 3 && runningOut(t.Points[n-3:]):
-			s.endWith(OverLimit, "%s was about to run out after %s, with %s left", t.Name, formatDuration(t.Points[n-1].Time), t.Unit.Format(*r.Value))
+		case r.RanOut || t.breach(t.Points[n-1]) != "":
+			s.end(ending{}) // the series' finding says why
 		}
 	}
-}
-
-// runningOut says whether three samples fall so fast that two more such falls would reach zero.
-func runningOut(p []Point) bool {
-	return p[2].Value < 2*min(p[0].Value-p[1].Value, p[1].Value-p[2].Value)
 }
 
 // closeStations ends the stations' goroutines. It abandons only a probe that ignores its context.
@@ -124,13 +122,9 @@ func (s *session) closeStations() {
 	s.stopProbes()
 	deadline := time.Now().Add(time.Second)
 	for _, st := range s.stations {
-		var giveUp <-chan time.Time
-		if st.busy {
-			giveUp = time.After(time.Until(deadline))
-		}
 		select {
 		case <-st.done:
-		case <-giveUp:
+		case <-time.After(time.Until(deadline)):
 		}
 	}
 }

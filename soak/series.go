@@ -11,7 +11,8 @@ type Series struct {
 	Metric
 	// Finding is what [Judge] made of the series.
 	Finding Finding `json:"finding"`
-	// Causes says where the growth of a failed series came from, largest first.
+	// Causes says where the growth came from, largest first, if the series is
+	// growing or over its limit.
 	Causes []Cause `json:"causes,omitempty"`
 	// Samples is how many were taken. Beyond about a thousand, Points keeps the
 	// lowest and the highest of each stretch of the run.

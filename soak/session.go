@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/internal/cgroup"
@@ -31,7 +32,7 @@ type session struct {
 
 	began      time.Time
 	offset     time.Duration // what earlier processes had done
-	iterations func() int    // how many have finished
+	finished   atomic.Int64  // iterations; the one field that other goroutines use
 	stopProbes func()
 
 	ending    *ending // set once the run must end
@@ -49,8 +50,7 @@ type ending struct {
 // newSession prepares to sample probes, and extra metrics that the caller records itself.
 func newSession(ctx context.Context, opts Options, group *cgroup.Group, probes []Probe, extra ...Metric) (*session, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)).With("subject", opts.Name)
-	s := &session{opts: opts, jitter: rand.New(rand.NewPCG(1, 2)), answers: make(chan answer, len(probes))}
-	s.iterations = func() int { return s.history.Subject.Iterations }
+	s := &session{opts: opts, jitter: rand.New(rand.NewPCG(1, 2)), answers: make(chan answer, 2*len(probes))}
 	var err error
 	if s.history, err = openHistory(opts); err != nil {
 		return nil, err
@@ -67,10 +67,11 @@ func newSession(ctx context.Context, opts Options, group *cgroup.Group, probes [
 			return nil, fmt.Errorf("writing the journal: %w", err)
 		}
 	}
+	s.finished.Store(int64(s.history.Subject.Iterations))
 	// Probes outlive ctx, to find the causes in a run that is interrupted.
 	ctx, s.stopProbes = context.WithCancel(context.WithoutCancel(ctx))
 	for _, st := range s.stations {
-		go st.serve(ctx, cmp.Or(opts.ProbeTimeout, time.Minute), s.answers)
+		go st.serve(ctx, cmp.Or(opts.ProbeTimeout, time.Minute), s.iterations, s.answers)
 	}
 	s.began, s.offset = time.Now(), s.history.Subject.Elapsed
 	opts.Logger.Info("soak begins", "restarts", len(s.history.Subject.Restarts), "iteration", s.iterations())
@@ -100,12 +101,19 @@ func (s *session) addStations(probes []Probe, extra []Metric) (err error) {
 				track = -1
 			}
 			st.tracks = append(st.tracks, track)
-			st.guards = st.guards || ok && s.history.Tracks[track].Reserve != 0
+			if ok && s.history.Tracks[track].Reserve != 0 {
+				st.guards = true
+				if _, builtin := st.probe.(roomProbe); builtin {
+					st.sentry = &sentry{track: track, reserve: s.history.Tracks[track].Reserve, began: time.Now()}
+				}
+			}
 		}
 	}
 	s.stations = slices.DeleteFunc(s.stations, func(st *station) bool { return slices.Max(append([]int{-1}, st.tracks...)) < 0 })
 	return nil
 }
+
+func (s *session) iterations() int { return int(s.finished.Load()) }
 
 func (s *session) pace() pace {
 	return pace{opts: s.opts, elapsed: s.offset + time.Since(s.began), iterations: s.iterations()}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/panics"
@@ -22,6 +23,7 @@ type station struct {
 	// Only the station's goroutine uses these.
 	lookouts []lookout
 	worked   bool
+	sentry   *sentry // nil but for the built-in guards, until it has raised its alarm
 
 	// Only the session's goroutine uses these.
 	busy        bool
@@ -42,27 +44,62 @@ type answer struct {
 	station  *station
 	readings []reading
 	cost     time.Duration // of the sample alone
+	alarm    bool          // from the sentry, unasked
 }
 
 // cost is what a sample takes. One slow sample says more about the machine than about the probe.
 func (s *station) cost() time.Duration { return min(s.costs[0], s.costs[1]) }
 
-func (s *station) serve(ctx context.Context, timeout time.Duration, answers chan<- answer) {
+func (s *station) serve(ctx context.Context, timeout time.Duration, iterations func() int, answers chan<- answer) {
 	defer close(s.done)
-	for r := range s.requests {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		a := answer{station: s}
-		if r.sample {
-			began := time.Now()
-			a.readings = s.sample(ctx)
-			a.cost = time.Since(began)
+	var look <-chan time.Time
+	for {
+		r, asked := request{sample: true}, false
+		select {
+		case r, asked = <-s.requests:
+			if !asked {
+				return
+			}
+		case <-look:
 		}
-		if r.explain {
-			a.readings = append(a.readings, s.explain(ctx)...)
+		a := s.answer(ctx, timeout, r)
+		if asked {
+			answers <- a
 		}
-		cancel()
-		answers <- a
+		if s.sentry != nil && r.sample {
+			look = s.patrol(a.readings, iterations(), answers)
+		}
 	}
+}
+
+// patrol shows the sentry a sample, and returns when it wants the next, if it does.
+func (s *station) patrol(readings []reading, iteration int, answers chan<- answer) <-chan time.Time {
+	i := slices.IndexFunc(readings, func(r reading) bool { return r.Track == s.sentry.track && r.Value != nil })
+	if i < 0 {
+		return nil
+	}
+	seen := readings[i]
+	if !s.sentry.see(*seen.Value, iteration) {
+		return time.After(s.sentry.rest())
+	}
+	seen.RanOut, s.sentry = true, nil
+	answers <- answer{station: s, readings: []reading{seen}, alarm: true}
+	return nil
+}
+
+func (s *station) answer(ctx context.Context, timeout time.Duration, r request) answer {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	a := answer{station: s}
+	if r.sample {
+		began := time.Now()
+		a.readings = s.sample(ctx)
+		a.cost = time.Since(began)
+	}
+	if r.explain {
+		a.readings = append(a.readings, s.explain(ctx)...)
+	}
+	return a
 }
 
 func (s *station) sample(ctx context.Context) []reading {

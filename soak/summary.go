@@ -77,7 +77,7 @@ func (s Subject) summarise(b *strings.Builder, everything bool) {
 	slices.SortStableFunc(series, func(a, b Series) int { return failedFirst(a.Finding.Verdict, b.Finding.Verdict) })
 	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
 	for _, one := range series {
-		if f := one.Finding; everything || f.Verdict.Failed() {
+		if f := one.Finding; s.worthTelling(f) || everything && !f.Verdict.Failed() {
 			fmt.Fprintf(table, "  %s\t%s\t%s\n", cmp.Or(f.Verdict, "-"), printable(one.Name), printable(f.Reason))
 			for _, line := range one.Details() {
 				fmt.Fprintf(table, "\t\t  %s\n", printable(line))
@@ -104,6 +104,9 @@ func (s Series) Details() []string {
 	}
 	for _, c := range s.Causes {
 		lines = append(lines, fmt.Sprintf("+%s  %s", s.Unit.Format(c.Growth), c.Name))
+	}
+	if s.Name == heapName && s.Finding.Verdict == Growing && len(s.Causes) == 0 {
+		lines = append(lines, "the heap profile is too coarse to name a site: run longer, or with GODEBUG=memprofilerate=4096")
 	}
 	if n := len(s.Gaps); n > 0 {
 		last := s.Gaps[n-1]

@@ -22,6 +22,9 @@ import (
 // the end of the process or of ctx is the end of the run. It never signals the
 // process, even at a limit. The error is as for [Run].
 func Watch(ctx context.Context, pid int, opts Options) (Report, error) {
+	if err := opts.validate(false); err != nil {
+		return Report{}, err
+	}
 	processes := measure.NewProcesses(pid, !opts.ExcludeChildren)
 	live, _, err := processes.List()
 	if err != nil {
@@ -45,8 +48,12 @@ func Watch(ctx context.Context, pid int, opts Options) (Report, error) {
 
 // WatchCommand starts cmd in a process group of its own, and watches it as [Watch]
 // does until it exits. An exit status other than 0 fails the run. However the run ends,
-// what is left of the command gets SIGTERM and, five seconds later, SIGKILL.
+// what is left of the command gets SIGTERM and, five seconds later, SIGKILL;
+// if memory or a disk is running out, SIGKILL follows at once.
 func WatchCommand(ctx context.Context, cmd *exec.Cmd, opts Options) (Report, error) {
+	if err := opts.validate(false); err != nil {
+		return Report{}, err
+	}
 	opts.Name = cmp.Or(opts.Name, filepath.Base(cmd.Path))
 	cmd.WaitDelay = cmp.Or(cmd.WaitDelay, time.Second) // a child that it leaves may hold its output open
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
@@ -61,7 +68,8 @@ func WatchCommand(ctx context.Context, cmd *exec.Cmd, opts Options) (Report, err
 		close(exited)
 	}()
 	processes := measure.NewProcesses(cmd.Process.Pid, !opts.ExcludeChildren)
-	stop := sync.OnceFunc(func() { terminate(cmd.Process.Pid, processes, exited) })
+	grace := patience
+	stop := sync.OnceFunc(func() { terminate(processes, grace, exited) })
 	defer stop()
 
 	s, err := newWatch(ctx, opts, processes, cgroup.Of(cmd.Process.Pid))
@@ -78,31 +86,25 @@ func WatchCommand(ctx context.Context, cmd *exec.Cmd, opts Options) (Report, err
 		default:
 		}
 	})
+	if slices.ContainsFunc(s.history.Tracks, func(t track) bool { return t.RanOut != nil }) {
+		grace = 0
+	}
 	stop() // before the journal is synced, since memory may be running out
 	return s.close()
 }
 
 // terminate ends a command's process group, and any descendant that has left it.
-func terminate(pid int, processes *measure.Processes, exited <-chan struct{}) {
-	_ = syscall.Kill(-pid, syscall.SIGTERM) // the group may be empty
-	select {
-	case <-exited:
-	case <-time.After(patience):
+func terminate(processes *measure.Processes, grace time.Duration, exited <-chan struct{}) {
+	processes.SignalGroup(syscall.SIGTERM)
+	for deadline := time.Now().Add(grace); processes.Alive() && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond) // nothing tells of the end of another's child
 	}
-	processes.Kill()
-	_ = syscall.Kill(-pid, syscall.SIGKILL)
+	processes.SignalGroup(syscall.SIGKILL)
 	<-exited
 }
 
 func newWatch(ctx context.Context, opts Options, processes *measure.Processes, group *cgroup.Group) (*session, error) {
-	err := opts.validate()
-	if opts.Iterations != 0 {
-		err = errors.New("a watched process has no iterations: set Options.Duration")
-	}
-	var s *session
-	if err == nil {
-		s, err = newSession(ctx, opts, group, allProbes(opts, processes, group, false))
-	}
+	s, err := newSession(ctx, opts, group, allProbes(opts, processes, group, false))
 	if err != nil {
 		return nil, fmt.Errorf("soak: %w", err)
 	}

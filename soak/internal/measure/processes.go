@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/millrace/millrace/internal/proctree"
 )
@@ -44,17 +45,26 @@ func (ps *Processes) List() (live, zombies []proctree.Process, err error) {
 	return live, zombies, nil
 }
 
-// Kill kills every process of the tree that is still alive.
-func (ps *Processes) Kill() {
+// everyone returns the whole tree, with or without its root.
+func (ps *Processes) everyone() []proctree.Process {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	live, _ := ps.tree.Processes()
-	for _, p := range live {
-		if process, err := os.FindProcess(p.PID); err == nil {
-			_ = process.Kill() // it may have just ended
-			_ = process.Release()
+	return live
+}
+
+// Alive says whether any process of the tree is left.
+func (ps *Processes) Alive() bool { return len(ps.everyone()) > 0 }
+
+// SignalGroup signals, once each, the process group that the root leads and the
+// descendants that have left it. Any of them may have just ended.
+func (ps *Processes) SignalGroup(signal syscall.Signal) {
+	for _, p := range ps.everyone() {
+		if group, err := syscall.Getpgid(p.PID); err == nil && group != ps.root {
+			_ = syscall.Kill(p.PID, signal)
 		}
 	}
+	_ = syscall.Kill(-ps.root, signal)
 }
 
 // A Figure measures one process.

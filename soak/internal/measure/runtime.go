@@ -4,11 +4,13 @@ package measure
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"path"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"strings"
 )
 
@@ -29,14 +31,18 @@ func LiveHeap() float64 {
 func HeapBySite() Breakdown {
 	runtime.GC() // publishes the profile
 	records := profile(func(p []runtime.MemProfileRecord) (int, bool) { return runtime.MemProfile(p, false) })
-	sites, namer := Breakdown{}, newNamer()
+	sites, certainty, namer := Breakdown{}, map[string]float64{}, newNamer()
 	for _, r := range records {
 		if name := namer.name(r.Stack()); name != "" && r.InUseObjects() > 0 {
 			// An object is sampled with a probability that rises with its size.
-			size := float64(r.InUseBytes()) / float64(r.InUseObjects())
-			sites[name] += float64(r.InUseBytes()) / -math.Expm1(-size/float64(runtime.MemProfileRate))
+			objects, bytes := float64(r.InUseObjects()), float64(r.InUseBytes())
+			chance := -math.Expm1(-bytes / objects / float64(runtime.MemProfileRate))
+			sites[name] += bytes / chance
+			certainty[name] += objects + chance
 		}
 	}
+	// One small object that happens to be sampled would pass for half a mebibyte.
+	maps.DeleteFunc(sites, func(name string, _ float64) bool { return certainty[name] < 1.5 })
 	return sites
 }
 
@@ -68,8 +74,8 @@ func profile[T any](read func([]T) (int, bool)) []T {
 }
 
 const (
-	soakPackage = "github.com/millrace/millrace/soak"
-	mostFrames  = 5
+	module     = "github.com/millrace/millrace/"
+	mostFrames = 5
 )
 
 // A namer puts a stack in one line.
@@ -83,27 +89,38 @@ func newNamer() namer {
 }
 
 // name gives the innermost frame outside the runtime, then the program's own frames
-// that led there. It returns "" for a stack of the sampler's.
+// that led there, or else the outermost. It returns "" for a stack of the sampler's.
 func (n namer) name(stack []uintptr) string {
 	var parts []string
+	var outermost string
 	var reachedProgram bool
 	frames := runtime.CallersFrames(stack)
-	for more := len(stack) > 0; more && len(parts) < mostFrames; {
+	for more := len(stack) > 0; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
 		switch {
-		case strings.HasPrefix(f.Function, soakPackage+".") || strings.HasPrefix(f.Function, soakPackage+"/internal/"):
+		case hasPrefix(f.Function, module+"soak.", module+"soak/internal/"):
 			if !reachedProgram {
 				return ""
 			}
 			more = false
-		case strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "internal/"):
-		case len(parts) == 0 || !n.standard(f.Function):
-			parts = append(parts, fmt.Sprintf("%s (%s:%d)", path.Base(f.Function), path.Base(f.File), f.Line))
-			reachedProgram = reachedProgram || !n.standard(f.Function)
+		case !hasPrefix(f.Function, "runtime.", "internal/"):
+			outermost = fmt.Sprintf("%s (%s:%d)", path.Base(f.Function), path.Base(f.File), f.Line)
+			own := !n.standard(f.Function) && !hasPrefix(f.Function, module+"internal/", "github.com/shirou/gopsutil/")
+			if len(parts) == 0 || own && len(parts) < mostFrames {
+				parts = append(parts, outermost)
+			}
+			reachedProgram = reachedProgram || own
 		}
 	}
+	if !reachedProgram && len(parts) > 0 && parts[0] != outermost {
+		parts = append(parts, outermost)
+	}
 	return strings.Join(parts, " < ")
+}
+
+func hasPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
 // standard says whether a function is in the standard library, whose import paths start without a dot.
@@ -112,6 +129,6 @@ func (n namer) standard(function string) bool {
 	if !nested {
 		first, _, _ = strings.Cut(first, ".")
 	}
-	module, _, _ := strings.Cut(n.mainModule, "/")
-	return !strings.Contains(first, ".") && first != "main" && strings.TrimSuffix(first, "_test") != module
+	main, _, _ := strings.Cut(n.mainModule, "/")
+	return !strings.Contains(first, ".") && first != "main" && strings.TrimSuffix(first, "_test") != main
 }

@@ -43,8 +43,9 @@ type Shape int
 
 // The shapes.
 const (
-	Flat    Shape = iota
-	Settled       // grew, then stopped
+	Flat     Shape = iota
+	Settled        // grew, then stopped
+	Creeping       // has not stopped, but has grown too little to count
 	Growing
 )
 
@@ -86,10 +87,13 @@ func Analyse(points []Point, threshold Threshold) (Result, bool) {
 	near := max(sizes.least, (floor.finalHeight()-floor[0].Y)/20)
 	reached := slices.IndexFunc(floor, func(p Point) bool { return p.Y >= f.level-f.slope*(1-p.X)-near })
 	result.WarmUp = origin + floor[max(0, reached)].X*span
+	grown := floor.finalHeight() - floor[0].Y
 	switch {
 	case f.growing && min(f.slope, floor.finalHeight()-lowest(floor).Y) > sizes.blur:
 		result.Shape = Growing
-	case floor.finalHeight()-floor[0].Y > max(result.Detectable, sizes.clear):
+	case f.slope-margin > max(grown, result.Detectable)/2:
+		result.Shape = Creeping
+	case grown > max(result.Detectable, sizes.clear):
 		result.Shape = Settled
 	}
 	return result, true
