@@ -26,6 +26,7 @@ type Agent struct {
 	// These belong to the goroutine that serves.
 	lock     io.Closer
 	signal   follower[signal]
+	told     string // the last capture offered to Await
 	status   status
 	written  time.Time
 	writeErr error // the status on file is out of date
@@ -45,6 +46,7 @@ func Start(ctx context.Context, dir Dir, worker int, recorders ...Recorder) (*Ag
 	ctx, a.cancel = context.WithCancelCause(ctx)
 	go func() {
 		defer close(a.done)
+		defer a.withdraw()
 		a.serve(ctx)
 		if a.err = a.leave(); a.err != nil {
 			a.err = fmt.Errorf("profile: worker %d: %w", worker, a.err)
@@ -80,6 +82,9 @@ func newAgent(dir Dir, worker int, recorders []Recorder) (a *Agent, err error) {
 // Await waits until a capture's function is running, and returns the capture's
 // name. It returns each capture once. A worker that is not told by the driver
 // when to work calls it so as not to begin before it is recorded.
+//
+// It also returns for a capture that is running without this agent, because the
+// worker was not chosen or has restarted, so that the work still gets done.
 func (a *Agent) Await(ctx context.Context) (string, error) {
 	select {
 	case name := <-a.begun:
@@ -101,11 +106,16 @@ func (a *Agent) Close() error {
 	return a.err
 }
 
-// enter takes the worker's place, and announces the agent.
+// enter takes the worker's place, and announces the agent. It keeps on file the
+// last outcome of the agent before, which the driver may not have read yet.
 func (a *Agent) enter() (err error) {
 	if a.lock, err = a.files.Lock(agentLock(a.worker)); err != nil {
 		a.lock = nil
 		return err
+	}
+	earlier := follower[status]{name: statusFile(a.worker)}
+	if earlier.refresh(a.files); earlier.value.Phase == finished {
+		a.status.Capture, a.status.Phase, a.status.outcome = earlier.value.Capture, finished, earlier.value.outcome
 	}
 	a.report()
 	return nil
@@ -141,10 +151,34 @@ func (a *Agent) serve(ctx context.Context) {
 		if a.writeErr != nil {
 			a.report()
 		}
-		a.signal.refresh(a.files)
-		if s := a.signal.value; s.Agents[a.worker] == a.status.Agent && s.Capture != a.status.Capture {
+		if s := a.listen(); s.Agents[a.worker] == a.status.Agent && s.Capture != a.status.Capture {
 			a.record(ctx, s, ticker)
 		}
+	}
+}
+
+// listen reads the signal, and offers Await a capture for as long as it runs. One
+// that was running at the first look counts only once it beats, as its driver
+// may be long dead.
+func (a *Agent) listen() signal {
+	before := a.signal.value
+	a.signal.refresh(a.files)
+	s := a.signal.value
+	if s.Capture != a.told || s.Phase != running {
+		a.withdraw()
+	}
+	moved := before.Capture != "" && (s.Capture != before.Capture || s.Beat != before.Beat)
+	if s.Phase == running && s.Capture != a.told && moved {
+		a.told = s.Capture
+		a.begun <- s.Name
+	}
+	return s
+}
+
+func (a *Agent) withdraw() {
+	select {
+	case <-a.begun:
+	default:
 	}
 }
 
@@ -190,28 +224,19 @@ func (a *Agent) record(ctx context.Context, order signal, ticker *time.Ticker) {
 
 // hold waits while the recorders run, and returns why if they must stop early.
 func (a *Agent) hold(ctx context.Context, order signal, ticker *time.Ticker, beat time.Duration) error {
-	defer func() {
-		select {
-		case <-a.begun:
-		default:
-		}
-	}()
-	for told := false; ; {
+	defer a.withdraw()
+	for {
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
 		}
-		a.signal.refresh(a.files)
-		switch s, cause := a.signal.value, context.Cause(ctx); {
+		switch s, cause := a.listen(), context.Cause(ctx); {
 		case s.Capture != order.Capture || s.Phase == finished || errors.Is(cause, errClosed):
 			return nil
 		case cause != nil:
 			return cause
 		case time.Since(a.signal.changed) > seconds(order.Timeout):
 			return fmt.Errorf("the driver was silent for %v", seconds(order.Timeout))
-		case s.Phase == running && !told:
-			a.begun <- order.Name
-			told = true
 		}
 		a.keepBeat(beat)
 	}

@@ -110,6 +110,44 @@ func TestPreemptedWorkerKeepsWhatItHas(t *testing.T) {
 	})
 }
 
+func TestRestartedWorkerIsNotLeftWaitingAndLosesNoFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := profiletest.NewDir()
+		ctx, preempt := context.WithCancel(t.Context())
+		first, err := profile.Start(ctx, dir, 0, new(profiletest.Recorder))
+		if err != nil {
+			t.Fatal(err)
+		}
+		unchosen := start(t, dir, 1)
+		c, err := open(t, dir, profile.Options{Workers: 2}).Capture(t.Context(), "train", func(ctx context.Context) error {
+			preempt()
+			_ = first.Close()
+			for _, agent := range []*profile.Agent{start(t, dir, 0), unchosen} {
+				if name, err := agent.Await(ctx); name != "train" {
+					t.Errorf("awaited %q, %v", name, err)
+				}
+			}
+			return nil
+		}, 0)
+		if !errors.Is(err, profile.ErrLost) || !errors.Is(err, profile.ErrCutShort) || len(c.Files) != 1 {
+			t.Errorf("got %v, %v", c.Files, err)
+		}
+	})
+}
+
+func TestAwaitIgnoresTheCaptureOfADeadDriver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fleet := profiletest.NewFleet(t, 1)
+		view, cut := profiletest.Sever(fleet.Dir)
+		_, _ = open(t, view, profile.Options{Timeout: time.Second}).Capture(t.Context(), "q", func(context.Context) error { cut(); return nil })
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		if name, err := start(t, fleet.Dir, 1).Await(ctx); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("awaited %q, %v", name, err)
+		}
+	})
+}
+
 func TestSecondAgentOfAWorkerWaitsItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, old, next := profiletest.NewDir(), new(profiletest.Recorder), new(profiletest.Recorder)

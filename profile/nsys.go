@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -28,11 +27,11 @@ type NsysOptions struct {
 	StartArgs []string
 }
 
-// nsysTimeout bounds the wait for a session to appear, and to shut down.
+// nsysTimeout bounds the wait for a program to be launched, and for its session to shut down.
 const nsysTimeout = time.Minute
 
 // LaunchNsys starts cmd under NVIDIA Nsight Systems, in a session of its own, and
-// returns once nsys lists that session. Each capture is an nsys start and an
+// returns once nsys has launched it. Each capture is an nsys start and an
 // nsys stop, and its kind is "nsys-rep". It changes cmd's Path and Args. Close
 // the Process, and do not wait for cmd.
 func LaunchNsys(ctx context.Context, cmd *exec.Cmd, opts NsysOptions) (*Process, error) {
@@ -44,14 +43,14 @@ func LaunchNsys(ctx context.Context, cmd *exec.Cmd, opts NsysOptions) (*Process,
 		return nil, fmt.Errorf("profile: %w", err)
 	}
 	n := &nsysSession{program: program, name: "millrace" + rand.Text(), env: cmd.Env, startArgs: opts.StartArgs}
-	cmd.Args = slices.Concat([]string{program, "launch", "--session-new=" + n.name}, opts.LaunchArgs, []string{cmd.Path}, cmd.Args[min(1, len(cmd.Args)):])
+	target := cmd.Path
+	cmd.Args = slices.Concat([]string{program, "launch", "--session-new=" + n.name}, opts.LaunchArgs, []string{target}, cmd.Args[min(1, len(cmd.Args)):])
 	cmd.Path = program
-	c, err := startChild(cmd)
-	if err != nil {
+	if n.launcher, err = startChild(target, cmd); err != nil {
 		return nil, fmt.Errorf("profile: %w", err)
 	}
-	p := &Process{Recorder: supervised{n, c}, child: c, shutdown: n.shutdown}
-	if err := n.awaitSession(ctx, c); err != nil {
+	p := &Process{Recorder: supervised{n, n.launcher}, child: n.launcher, shutdown: n.shutdown}
+	if err := n.awaitLaunch(ctx); err != nil {
 		_ = p.Close() // it would only repeat err
 		return nil, fmt.Errorf("profile: launching under nsys: %w", err)
 	}
@@ -62,6 +61,7 @@ type nsysSession struct {
 	program, name string
 	env           []string // commands find a session through TMPDIR, so all get that of the launch
 	startArgs     []string
+	launcher      *child // nsys launch, which ends with the program's status
 }
 
 func (n *nsysSession) run(ctx context.Context, args ...string) ([]byte, error) {
@@ -74,15 +74,29 @@ func (n *nsysSession) run(ctx context.Context, args ...string) ([]byte, error) {
 	return output, nil
 }
 
-func (n *nsysSession) awaitSession(ctx context.Context, launcher *child) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, nsysTimeout, fmt.Errorf("no session appeared in %v", nsysTimeout))
+// state returns the session's state, such as Idle, Launched or Collection, or ""
+// if there is no such session.
+func (n *nsysSession) state(ctx context.Context) (string, error) {
+	table, err := n.run(ctx, "sessions", "list")
+	for line := range strings.Lines(string(table)) {
+		// The columns are ID, TIME, STATE, LAUNCH and NAME.
+		if f := strings.Fields(line); len(f) >= 3 && f[len(f)-1] == n.name {
+			return f[len(f)-3], nil
+		}
+	}
+	return "", err
+}
+
+// awaitLaunch waits for more than the session, which is listed before its program starts.
+func (n *nsysSession) awaitLaunch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, nsysTimeout, fmt.Errorf("nothing was launched in %v", nsysTimeout))
 	defer cancel()
 	return shareddir.Poll(ctx, time.Second, func() (bool, error) {
-		if ended, err := launcher.ended(); ended {
+		if ended, err := n.launcher.ended(); ended {
 			return false, cmp.Or(err, errors.New("the program has ended"))
 		}
-		sessions, err := n.run(ctx, "sessions", "list")
-		return bytes.Contains(sessions, []byte(n.name)), err
+		state, err := n.state(ctx)
+		return state == "Launched", err
 	})
 }
 
@@ -99,16 +113,31 @@ func (n *nsysSession) Start(ctx context.Context, w io.Writer) (func(context.Cont
 		return nil, errors.Join(err, os.RemoveAll(scratch))
 	}
 	return func(ctx context.Context) error {
-		said, err := n.run(ctx, "stop", "--session="+n.name) // it returns once the report is written
+		said, err := n.stop(ctx)
 		if err == nil {
 			err = complaint(copyFile(w, report+".nsys-rep"), said)
-		} else if _, statErr := os.Stat(report + ".nsys-rep"); statErr == nil {
-			// nsys stops by itself when the program ends, and gives no sign that
-			// its report is complete. It may be the only one, so it stays.
-			return fmt.Errorf("%w; nsys left %s.nsys-rep on this worker, which may be incomplete", err, report)
 		}
 		return errors.Join(err, os.RemoveAll(scratch))
 	}, nil
+}
+
+// stop returns, with what nsys said, once the report is complete. If the program
+// has ended, nsys has stopped by itself and refuses to be told; the report is
+// then complete once the launcher has ended.
+func (n *nsysSession) stop(ctx context.Context) ([]byte, error) {
+	said, err := n.run(ctx, "stop", "--session="+n.name)
+	if err == nil {
+		return said, nil
+	}
+	if state, _ := n.state(ctx); state == "Collection" || state == "Launched" {
+		return nil, err
+	}
+	select {
+	case <-n.launcher.done:
+		return []byte(err.Error()), nil
+	case <-ctx.Done():
+		return nil, err
+	}
 }
 
 func (n *nsysSession) shutdown() error {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/millrace/millrace/internal/proctree"
 )
@@ -41,7 +42,7 @@ func LaunchPerf(cmd *exec.Cmd, opts PerfOptions) (*Process, error) {
 	if _, err := exec.LookPath(cmp.Or(opts.Program, "perf")); err != nil {
 		return nil, fmt.Errorf("profile: %w", err)
 	}
-	c, err := startChild(cmd)
+	c, err := startChild(cmd.Path, cmd)
 	if err != nil {
 		return nil, fmt.Errorf("profile: %w", err)
 	}
@@ -67,11 +68,21 @@ func (r *perfRecorder) Start(ctx context.Context, w io.Writer) (func(context.Con
 	}
 	return func(ctx context.Context) error {
 		err := run.stop(ctx)
-		if err == nil {
+		switch {
+		case err == nil:
 			err = copyFile(w, report)
+		case run.interrupted():
+			if err = copyFile(w, report); err == nil && r.targetLives() {
+				err = fmt.Errorf("%w: %w", ErrCutShort, run.err)
+			}
 		}
 		return errors.Join(err, os.RemoveAll(scratch))
 	}, nil
+}
+
+func (r *perfRecorder) targetLives() bool {
+	members, _ := proctree.New(r.pid).Processes() // an error means that none is left
+	return len(members) > 0
 }
 
 // attach starts perf on the whole tree, as perf follows only the children that
@@ -120,7 +131,7 @@ func startPerf(ctx context.Context, program string, args []string) (*perfRun, er
 		return nil, err
 	}
 	run.input = input
-	if run.child, err = startChild(cmd); err != nil {
+	if run.child, err = startChild(program, cmd); err != nil {
 		return nil, err
 	}
 	_, _ = input.Write([]byte{0}) // if perf has gone, its status says more
@@ -144,6 +155,17 @@ func (run *perfRun) stop(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	return complaint(run.err, run.output.Bytes())
+}
+
+// interrupted reports whether perf ended by one of the signals that it raises
+// only after completing its report. It also does so when its target has gone.
+func (run *perfRun) interrupted() bool {
+	exit, ok := errors.AsType[*exec.ExitError](run.err)
+	if !ok {
+		return false
+	}
+	status, _ := exit.Sys().(syscall.WaitStatus)
+	return status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGINT
 }
 
 // An echo waits for a zero byte, which perf's own messages never hold.

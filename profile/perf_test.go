@@ -1,15 +1,14 @@
 package profile_test
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,44 +25,16 @@ func needPerf(t *testing.T) {
 	}
 }
 
-// A shell is a program under perf whose existing child runs the commands that it is sent.
-type shell struct {
-	*profile.Process
-	pid int
-	in  io.Writer
-	out *bufio.Reader
-}
-
-func launchShell(t *testing.T) *shell {
+func underPerf(t *testing.T) *shell {
 	t.Helper()
 	needPerf(t)
-	cmd := exec.Command("sh", "-c", "sh; exit $?")
-	in, err1 := cmd.StdinPipe()
-	out, err2 := cmd.StdoutPipe()
-	p, err := profile.LaunchPerf(cmd, profile.PerfOptions{})
-	if err := errors.Join(err1, err2, err); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = p.Close() })
-	s := &shell{p, cmd.Process.Pid, in, bufio.NewReader(out)}
-	s.run("true")
-	return s
-}
-
-func (s *shell) run(command string) {
-	fmt.Fprintln(s.in, command, ">/dev/null; echo")
-	_, _ = s.out.ReadString('\n')
+	return launchShell(t, func(cmd *exec.Cmd) (*profile.Process, error) { return profile.LaunchPerf(cmd, profile.PerfOptions{}) })
 }
 
 // commandsIn returns what perf itself says ran during a capture.
 func commandsIn(t *testing.T, c *profile.Capture) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "perf.data")
-	data, err := c.ReadFile("worker-0.perf.data")
-	if err := errors.Join(err, os.WriteFile(path, data, 0o600)); err != nil {
-		t.Fatal(err)
-	}
-	out, err := exec.Command("perf", "script", "-F", "comm", "-i", path).CombinedOutput()
+	out, err := exec.Command("perf", "script", "-F", "comm", "-i", onDisk(t, c, "worker-0.perf.data")).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -73,7 +44,7 @@ func commandsIn(t *testing.T, c *profile.Capture) string {
 const spinAwk = "awk 'BEGIN { for (i = 0; i < 2000000; i++) x += i }'"
 
 func TestPerfRecordsAProgramThatIsNotGoTwice(t *testing.T) {
-	s := launchShell(t)
+	s := underPerf(t)
 	programs, commands := []string{"awk", "md5sum"}, []string{spinAwk, "head -c 40000000 /dev/zero | md5sum"}
 	for i, c := range profiletest.TestRecorder(t, s, func(i int) { s.run(commands[i]) }) {
 		if got := commandsIn(t, c); strings.Count(got, programs[i]) < 5 || strings.Contains(got, programs[1-i]) {
@@ -93,16 +64,25 @@ func TestPerfRecordsAProgramThatIsNotGoTwice(t *testing.T) {
 }
 
 func TestPerfKeepsTheProfileOfAProgramThatCrashes(t *testing.T) {
-	s := launchShell(t)
-	c, err := profile.Record(t.Context(), profiletest.NewDir(), "q", func(context.Context) error {
-		s.run(spinAwk + "; exit 3")
-		<-s.Done()
-		return nil
-	}, s)
-	if !errors.Is(err, profile.ErrCutShort) || !strings.Contains(err.Error(), "exit status 3") || !strings.Contains(commandsIn(t, c), "awk") {
-		t.Error(err)
+	if got := commandsIn(t, underPerf(t).crashDuringCapture(t, spinAwk)); !strings.Contains(got, "awk") {
+		t.Errorf("the capture holds\n%.300s", got)
 	}
-	if _, err := profile.Record(t.Context(), profiletest.NewDir(), "q", nothing, s); err == nil || !strings.Contains(err.Error(), "has ended") || s.Close() == nil {
+}
+
+// A scheduler that preempts a job signals all its processes, perf among them.
+func TestPerfThatIsTerminatedKeepsWhatItHas(t *testing.T) {
+	s := underPerf(t)
+	c, err := profile.Record(t.Context(), profiletest.NewDir(), "q", func(ctx context.Context) error {
+		s.run(spinAwk)
+		members, _ := proctree.New(os.Getpid()).Processes()
+		for _, m := range members {
+			if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", m.PID)); string(name) == "perf\n" {
+				return errors.Join(syscall.Kill(m.PID, syscall.SIGTERM), awaitEnd(ctx, proctree.New(m.PID)))
+			}
+		}
+		return errors.New("perf is not running")
+	}, s)
+	if !errors.Is(err, profile.ErrCutShort) || !strings.Contains(commandsIn(t, c), "awk") {
 		t.Error(err)
 	}
 }
@@ -116,7 +96,7 @@ func TestPerfThatCannotStartSaysWhy(t *testing.T) {
 }
 
 func TestPerfDoesNotOutliveAKilledAgent(t *testing.T) {
-	agent, awaitRecording := spawn(t, "perf", t.TempDir(), launchShell(t).pid)
+	agent, awaitRecording := spawn(t, "perf", t.TempDir(), underPerf(t).pid)
 	if err := awaitRecording(); err != nil {
 		t.Fatal(err)
 	}
@@ -124,12 +104,16 @@ func TestPerfDoesNotOutliveAKilledAgent(t *testing.T) {
 	if members, _ := tree.Processes(); len(members) < 2 {
 		t.Fatalf("perf is not among %v", members)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	if err := errors.Join(agent.Process.Kill(), shareddir.Poll(ctx, time.Second, func() (bool, error) {
-		members, _ := tree.Processes()
-		return len(members) == 0, nil
-	})); err != nil {
+	if err := errors.Join(agent.Process.Kill(), awaitEnd(t.Context(), tree)); err != nil {
 		t.Error(err)
 	}
+}
+
+func awaitEnd(ctx context.Context, tree *proctree.Tree) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return shareddir.Poll(ctx, time.Second, func() (bool, error) {
+		members, _ := tree.Processes()
+		return len(members) == 0, nil
+	})
 }

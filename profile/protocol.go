@@ -45,9 +45,9 @@ type signal struct {
 	Capture string `json:"capture"` // random
 	Phase   phase  `json:"phase"`
 	Beat    int    `json:"beat"`
+	Name    string `json:"name"`
 
 	// These are set while the phase is starting.
-	Name            string         `json:"name,omitempty"`
 	Folder          string         `json:"folder,omitempty"`
 	Agents          map[int]string `json:"agents,omitempty"`
 	Timeout         float64        `json:"timeout_seconds,omitempty"`

@@ -54,7 +54,7 @@ func (r *round) send(change func(*signal)) error {
 }
 
 func (r *round) announce(p phase) error {
-	return r.send(func(s *signal) { *s = signal{Version: version, Capture: r.id, Phase: p, Beat: s.Beat} })
+	return r.send(func(s *signal) { *s = signal{Version: version, Capture: r.id, Phase: p, Beat: s.Beat, Name: s.Name} })
 }
 
 func (r *round) startBeating() {
@@ -153,6 +153,9 @@ func (r *round) finish(ctx context.Context) error {
 func (r *round) judgeFinish(p *peer, waited time.Duration) bool {
 	switch s := p.value; {
 	case s.Agent != p.agent:
+		if s.Capture == r.id {
+			r.capture.add(s.outcome) // the new agent passes on that of the old
+		}
 		r.fail(p, fmt.Errorf("%w: it restarted", ErrLost))
 	case s.Phase == finished:
 		r.capture.add(s.outcome)

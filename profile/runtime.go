@@ -58,6 +58,9 @@ func (traceRecorder) Start(_ context.Context, w io.Writer) (func(context.Context
 		return nil, fmt.Errorf("the execution tracer is %w in this process", ErrBusy)
 	}
 	return func(context.Context) error {
+		if !trace.IsEnabled() {
+			return fmt.Errorf("%w: the program called trace.Stop", ErrCutShort)
+		}
 		trace.Stop()
 		return nil
 	}, nil

@@ -188,6 +188,13 @@ func TestProfileThatTheProgramStartsMeanwhileIsUnharmed(t *testing.T) {
 	}
 }
 
+func TestTraceThatTheProgramStopsIsCutShort(t *testing.T) {
+	c, err := profile.Record(t.Context(), profiletest.NewDir(), "q", func(context.Context) error { trace.Stop(); return nil }, profile.Trace())
+	if !errors.Is(err, profile.ErrCutShort) || len(c.Files) != 1 {
+		t.Error(err)
+	}
+}
+
 // The runtime drops the errors of writing a CPU profile.
 func TestFullDiskIsAnError(t *testing.T) {
 	dir, cut := profiletest.Sever(profiletest.NewDir())

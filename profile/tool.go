@@ -62,7 +62,8 @@ type child struct {
 	err  error // once done is closed
 }
 
-func startChild(cmd *exec.Cmd) (*child, error) {
+// startChild starts cmd, whose failure will be put down to the named program.
+func startChild(program string, cmd *exec.Cmd) (*child, error) {
 	if cmd.WaitDelay == 0 {
 		cmd.WaitDelay = time.Second // a descendant may keep its output open
 	}
@@ -73,7 +74,7 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 	go func() {
 		defer close(c.done)
 		if err := cmd.Wait(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-			c.err = fmt.Errorf("%s: %w", cmd.Args[0], err)
+			c.err = fmt.Errorf("%s: %w", program, err)
 		}
 	}()
 	return c, nil
@@ -143,8 +144,9 @@ func (s supervised) Start(ctx context.Context, w io.Writer) (func(context.Contex
 		return nil, err
 	}
 	return func(ctx context.Context) error {
+		err := stop(ctx)
 		_, crash := s.program.ended()
-		if err := stop(ctx); err != nil || crash == nil {
+		if err != nil || crash == nil {
 			return errors.Join(err, crash)
 		}
 		return fmt.Errorf("%w: %w", ErrCutShort, crash)
