@@ -11,10 +11,11 @@ type pace struct {
 
 const (
 	wantedSamples = 400
+	costlySamples = 48 // of a probe that is over its budget
 	// probeBudget is what a probe may take of each interval: a quarter of a
 	// percent of a core, at one sample a second.
 	probeBudget = 2500 * time.Microsecond
-	// slowProbe is the cost above which a probe does not hold up an iteration.
+	// slowProbe is the cost above which a probe holds up an iteration only if it must.
 	slowProbe = 100 * time.Millisecond
 )
 
@@ -47,11 +48,18 @@ func (p pace) interval() time.Duration {
 func (p pace) due(cost time.Duration, last request) bool {
 	interval, fewest := p.interval(), 300
 	if cost > slowProbe || cost > probeBudget && interval >= time.Second {
-		fewest = 48
+		fewest = costlySamples
 	}
 	if p.opts.Iterations > 0 && p.iterations-last.iteration >= max(1, p.opts.Iterations/fewest) {
 		return true
 	}
 	rest := min(fromSeconds(interval.Seconds()*float64(cost)/float64(probeBudget)), p.length()/time.Duration(fewest))
 	return cost <= probeBudget || p.elapsed+interval/2 >= last.time+rest
+}
+
+// worthWaiting says whether the subject is to wait for a probe of the given cost. For a slow
+// one it does if all such waits are a tenth of the run, or the iterations are outrunning the samples.
+func (p pace) worthWaiting(cost time.Duration, samples int) bool {
+	behind := p.opts.Iterations > 0 && samples*p.opts.Iterations <= costlySamples*p.iterations
+	return cost <= slowProbe || cost <= patience && (behind || 10*costlySamples*cost < p.length())
 }

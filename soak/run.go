@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/internal/cgroup"
@@ -60,10 +59,9 @@ type runner struct {
 	first int
 
 	// These join the session to the goroutine that iterates.
-	wantPause atomic.Bool
-	pauses    chan time.Duration // the mean time of the iterations since the last pause
-	resume    chan struct{}
-	exited    chan error
+	pauses chan time.Duration // the mean time of the iterations since the last pause
+	resume chan struct{}
+	exited chan error
 
 	seen       int // iterations at the last look
 	seenAt     time.Time

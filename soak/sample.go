@@ -52,7 +52,8 @@ func (s *session) await(stations []*station) {
 
 // sampleAtRest takes a sample while the subject waits, except from probes that would keep it long.
 func (s *session) sampleAtRest() {
-	slow := func(st *station) bool { return st.cost() > slowProbe }
+	now := s.pace()
+	slow := func(st *station) bool { return !now.worthWaiting(st.cost(), st.samples) }
 	s.await(slices.DeleteFunc(slices.Clone(s.stations), slow))
 	s.await(slices.DeleteFunc(s.ask(false), slow))
 }
@@ -76,7 +77,7 @@ func (s *session) explainAll() {
 }
 
 func (s *session) receive(a answer) {
-	if a.alarm {
+	if a.unasked {
 		now := s.pace()
 		s.record(event{Time: seconds(now.elapsed), Iteration: now.iterations, Readings: a.readings})
 		return

@@ -1,6 +1,9 @@
 package soak
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// fastestUse is the bytes a second that a subject may start to use up at any moment.
@@ -16,9 +19,10 @@ const (
 type sentry struct {
 	track   int
 	reserve float64
+	laps    *laps
 	began   time.Time
 
-	left float64
+	left, leftAtPause float64
 	// The low-water mark at the last looks, and at the first looks in the last
 	// iterations. A sawtooth that has been this low before is no danger.
 	looks, rounds []Point
@@ -31,29 +35,33 @@ func (s *sentry) rest() time.Duration {
 
 // see takes a look, and says whether the run must stop: what is left is below the reserve,
 // or is falling so that it would be gone before the subject stops, or within two iterations.
-func (s *sentry) see(left float64, iteration int) bool {
+func (s *sentry) see(left float64) bool {
+	iteration := s.laps.iterations()
 	low := Point{Time: time.Since(s.began), Iteration: iteration, Value: left}
 	if n := len(s.looks); n > 0 {
 		low.Value = min(left, s.looks[n-1].Value)
 	}
 	s.left, s.looks = left, lastThree(s.looks, low)
+	if s.leftAtPause = cmp.Or(s.leftAtPause, left); low.Value < 0.9*s.leftAtPause {
+		// An iteration that has begun cannot be taken back, so look before the next one.
+		s.leftAtPause = low.Value
+		s.laps.wantPause.Store(true)
+	}
 	// The first iteration may load much that the others do not.
 	if n := len(s.rounds); iteration > 0 && (n == 0 || s.rounds[n-1].Iteration < iteration) {
 		s.rounds = lastThree(s.rounds, low)
 	}
-	perSecond := steadyFall(s.looks, func(p Point) float64 { return p.Time.Seconds() })
-	perIteration := steadyFall(s.rounds, func(p Point) float64 { return float64(p.Iteration) })
+	var perSecond, perIteration float64
+	if first := s.looks[0]; len(s.looks) == 3 {
+		perSecond = (first.Value - low.Value) / max(briskest, low.Time-first.Time).Seconds()
+	}
+	if r := s.rounds; len(r) == 3 {
+		fall := func(a, b Point) float64 { return (a.Value - b.Value) / float64(b.Iteration-a.Iteration) }
+		perIteration = min(fall(r[0], r[1]), fall(r[1], r[2])) // one step down is no trend
+	}
 	return left < max(s.reserve, perSecond*stoppingTime.Seconds(), 2*perIteration)
 }
 
 func lastThree(points []Point, p Point) []Point {
 	return append(points[max(0, len(points)-2):], p)
-}
-
-// steadyFall is the slower of the two falls between three points, for each unit of x.
-func steadyFall(p []Point, x func(Point) float64) float64 {
-	if len(p) < 3 || x(p[0]) == x(p[1]) || x(p[1]) == x(p[2]) {
-		return 0
-	}
-	return min((p[0].Value-p[1].Value)/(x(p[1])-x(p[0])), (p[1].Value-p[2].Value)/(x(p[2])-x(p[1])))
 }

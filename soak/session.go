@@ -29,16 +29,24 @@ type session struct {
 	answers  chan answer
 	cgroup   *cgroup.Group // nil with OnlyProbes
 	jitter   *rand.Rand
+	laps
 
 	began      time.Time
 	offset     time.Duration // what earlier processes had done
-	finished   atomic.Int64  // iterations; the one field that other goroutines use
 	stopProbes func()
 
 	ending    *ending // set once the run must end
 	broken    error   // of the journal or a callback
 	announced bool
 }
+
+// laps is the part of a session that the subject's goroutine and the sentries share.
+type laps struct {
+	finished  atomic.Int64
+	wantPause atomic.Bool // for a sample, before the next iteration
+}
+
+func (l *laps) iterations() int { return int(l.finished.Load()) }
 
 // An ending says why a run ends.
 type ending struct {
@@ -71,7 +79,7 @@ func newSession(ctx context.Context, opts Options, group *cgroup.Group, probes [
 	// Probes outlive ctx, to find the causes in a run that is interrupted.
 	ctx, s.stopProbes = context.WithCancel(context.WithoutCancel(ctx))
 	for _, st := range s.stations {
-		go st.serve(ctx, cmp.Or(opts.ProbeTimeout, time.Minute), s.iterations, s.answers)
+		go st.serve(ctx, cmp.Or(opts.ProbeTimeout, time.Minute), s.answers)
 	}
 	s.began, s.offset = time.Now(), s.history.Subject.Elapsed
 	opts.Logger.Info("soak begins", "restarts", len(s.history.Subject.Restarts), "iteration", s.iterations())
@@ -104,7 +112,7 @@ func (s *session) addStations(probes []Probe, extra []Metric) (err error) {
 			if ok && s.history.Tracks[track].Reserve != 0 {
 				st.guards = true
 				if _, builtin := st.probe.(roomProbe); builtin {
-					st.sentry = &sentry{track: track, reserve: s.history.Tracks[track].Reserve, began: time.Now()}
+					st.sentry = &sentry{track: track, reserve: s.history.Tracks[track].Reserve, laps: &s.laps, began: time.Now()}
 				}
 			}
 		}
@@ -112,8 +120,6 @@ func (s *session) addStations(probes []Probe, extra []Metric) (err error) {
 	s.stations = slices.DeleteFunc(s.stations, func(st *station) bool { return slices.Max(append([]int{-1}, st.tracks...)) < 0 })
 	return nil
 }
-
-func (s *session) iterations() int { return int(s.finished.Load()) }
 
 func (s *session) pace() pace {
 	return pace{opts: s.opts, elapsed: s.offset + time.Since(s.began), iterations: s.iterations()}

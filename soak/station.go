@@ -44,13 +44,13 @@ type answer struct {
 	station  *station
 	readings []reading
 	cost     time.Duration // of the sample alone
-	alarm    bool          // from the sentry, unasked
+	unasked  bool          // an alarm of the sentry's
 }
 
 // cost is what a sample takes. One slow sample says more about the machine than about the probe.
 func (s *station) cost() time.Duration { return min(s.costs[0], s.costs[1]) }
 
-func (s *station) serve(ctx context.Context, timeout time.Duration, iterations func() int, answers chan<- answer) {
+func (s *station) serve(ctx context.Context, timeout time.Duration, answers chan<- answer) {
 	defer close(s.done)
 	var look <-chan time.Time
 	for {
@@ -63,28 +63,28 @@ func (s *station) serve(ctx context.Context, timeout time.Duration, iterations f
 		case <-look:
 		}
 		a := s.answer(ctx, timeout, r)
-		if asked {
-			answers <- a
-		}
+		a.unasked = !asked
+		var alarm bool
 		if s.sentry != nil && r.sample {
-			look = s.patrol(a.readings, iterations(), answers)
+			look, alarm = s.patrol(a.readings)
+		}
+		if asked || alarm {
+			answers <- a
 		}
 	}
 }
 
 // patrol shows the sentry a sample, and returns when it wants the next, if it does.
-func (s *station) patrol(readings []reading, iteration int, answers chan<- answer) <-chan time.Time {
+func (s *station) patrol(readings []reading) (next <-chan time.Time, alarm bool) {
 	i := slices.IndexFunc(readings, func(r reading) bool { return r.Track == s.sentry.track && r.Value != nil })
-	if i < 0 {
-		return nil
+	switch {
+	case i < 0:
+		return nil, false
+	case s.sentry.see(*readings[i].Value):
+		readings[i].RanOut, s.sentry = true, nil
+		return nil, true
 	}
-	seen := readings[i]
-	if !s.sentry.see(*seen.Value, iteration) {
-		return time.After(s.sentry.rest())
-	}
-	seen.RanOut, s.sentry = true, nil
-	answers <- answer{station: s, readings: []reading{seen}, alarm: true}
-	return nil
+	return time.After(s.sentry.rest()), false
 }
 
 func (s *station) answer(ctx context.Context, timeout time.Duration, r request) answer {
