@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	"slices"
 	"sync"
 
 	"github.com/millrace/millrace/ingest"
@@ -12,6 +11,7 @@ import (
 	"github.com/millrace/millrace/ingest/internal/exif"
 	"github.com/millrace/millrace/ingest/internal/jpeg"
 	"github.com/millrace/millrace/ingest/internal/resample"
+	"github.com/millrace/millrace/ingest/internal/scratch"
 )
 
 // A renderer takes one image at a time from its bytes to its slot in a batch,
@@ -166,7 +166,7 @@ func (r *renderer) render(slot Batch, index *index, key ingest.Key) error {
 
 // swap makes front a buffer of n bytes, and returns it and the old front.
 func (r *renderer) swap(n int) (front, old []byte) {
-	r.front, r.back = slices.Grow(r.back[:0], n)[:n], r.front
+	r.front, r.back = scratch.Resized(r.back, n), r.front
 	return r.front, r.back
 }
 
@@ -218,7 +218,7 @@ func (r *renderer) convert(components []colour.Component, model colour.Model, ba
 		return append(r.planes[:0], resample.Plane{Pix: c.Pix, Stride: c.Stride, Step: 1, Origin: c.Origin})
 	}
 	n := band.Dx() * band.Dy()
-	r.rgb = slices.Grow(r.rgb[:0], 3*n)[:3*n]
+	r.rgb = scratch.Resized(r.rgb, 3*n)
 	r.converter.ToRGB(r.rgb, components, model, band)
 	for c := range r.planes {
 		r.planes[c] = resample.Plane{Pix: r.rgb[c*n:], Stride: band.Dx(), Step: 1, Origin: band.Min}

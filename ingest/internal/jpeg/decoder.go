@@ -2,9 +2,9 @@ package jpeg
 
 import (
 	"image"
-	"slices"
 
 	"github.com/millrace/millrace/ingest/internal/colour"
+	"github.com/millrace/millrace/ingest/internal/scratch"
 )
 
 // Magic is how every JPEG file starts.
@@ -144,7 +144,7 @@ func (d *Decoder) hold(mcus image.Rectangle) (missing image.Rectangle) {
 	for i := range d.count {
 		c, pix := &d.component[i], d.buffers[i].pix
 		row := 64 * c.h * c.v * mcus.Dx()
-		d.buffers[i].pix = resized(pix, row*mcus.Dy())
+		d.buffers[i].pix = scratch.Resized(pix, row*mcus.Dy())
 		if kept > 0 {
 			copy(d.buffers[i].pix, pix[row*(d.held.Dy()-kept):])
 		}
@@ -175,6 +175,3 @@ func (d *Decoder) describe() []colour.Component {
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-// resized returns s with n elements, whose values are unspecified.
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -1,6 +1,10 @@
 package jpeg
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/millrace/millrace/ingest/internal/scratch"
+)
 
 // Nothing in a scan marks where a block starts. But a lane that starts at an
 // arbitrary bit soon falls into step with the true sequence of blocks, and then
@@ -157,7 +161,7 @@ func (l *locator) extend(total int) error {
 // blocks, where there is no need to guess.
 func (l *locator) walkIntervals(total, every int) error {
 	m, bounds := l.machine, l.stream.bounds
-	l.truth = resized(l.truth, total)
+	l.truth = scratch.Resized(l.truth, total)
 	var legs [lanes]struct{ block, n int }
 	start := func(lane, block int, pos uint32) {
 		legs[lane].block, legs[lane].n = block, min(m.length, every-block%every, total-block)

@@ -3,6 +3,8 @@ package jpeg
 import (
 	"image"
 	"math/bits"
+
+	"github.com/millrace/millrace/ingest/internal/scratch"
 )
 
 // A progressive file cannot be entered in the middle, so every scan is read to
@@ -71,8 +73,8 @@ func (d *Decoder) preparePass() error {
 		}
 		if b.offset == (image.Point{}) {
 			c, buffers := &d.component[b.component], &d.buffers[b.component]
-			buffers.coefs = resized(buffers.coefs, c.h*c.v*d.region.Dx()*d.region.Dy())
-			buffers.nonzero = resized(buffers.nonzero, ceilDiv(c.width, 8)*ceilDiv(c.height, 8))
+			buffers.coefs = scratch.Resized(buffers.coefs, c.h*c.v*d.region.Dx()*d.region.Dy())
+			buffers.nonzero = scratch.Resized(buffers.nonzero, ceilDiv(c.width, 8)*ceilDiv(c.height, 8))
 			clear(buffers.coefs)
 			clear(buffers.nonzero)
 		}

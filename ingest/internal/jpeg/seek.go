@@ -1,6 +1,10 @@
 package jpeg
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/millrace/millrace/ingest/internal/scratch"
+)
 
 // minSpacing is the least number of blocks between the points of an index.
 // Closer points take memory and save no time that can be measured.
@@ -39,7 +43,7 @@ func (p *seekPoints) at(x, y int) (pos uint32, predictors [maxComponents]int16) 
 // build makes a point for every MCU, given where each block starts.
 func (p *seekPoints) build(f *file, t *tables, data []byte, starts []uint32) {
 	s := &f.scan
-	p.own = resized(p.own, p.layOut(f, 1))
+	p.own = scratch.Resized(p.own, p.layOut(f, 1))
 	p.points = p.own
 	clear(p.points)
 	for mcu := range s.total() {

@@ -3,6 +3,8 @@ package jpeg
 import (
 	"bytes"
 	"encoding/binary"
+
+	"github.com/millrace/millrace/ingest/internal/scratch"
 )
 
 const (
@@ -32,7 +34,7 @@ func (s *stream) load(src []byte, intervals int, k *kernels) (rest []byte, err e
 	if len(src) > maxScanBytes {
 		return nil, unsupported("256 MiB or larger")
 	}
-	s.bytes = resized(s.bytes, idleBytes+len(src)+slackBytes)
+	s.bytes = scratch.Resized(s.bytes, idleBytes+len(src)+slackBytes)
 	clear(s.bytes[:idleBytes])
 	n := idleBytes
 	s.bounds = append(s.bounds[:0], idleBytes*8)

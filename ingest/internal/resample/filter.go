@@ -1,5 +1,7 @@
 package resample
 
+import "github.com/millrace/millrace/ingest/internal/scratch"
+
 // An Axis maps one direction of an image to the output. The pixels from Lo up to
 // Hi are scaled to Scaled pixels, and N of those are produced, starting at From.
 // Nothing outside Lo to Hi is read.
@@ -55,7 +57,7 @@ func (f *filter) set(a Axis) {
 	f.lo, f.hi = a.reach()
 	radius, gap := a.radius(), 2*a.Scaled
 	f.taps = min((2*radius+gap-1)/gap, f.hi-f.lo)
-	f.starts, f.weights, f.exact = resized(f.starts, a.N), resized(f.weights, a.N*f.taps), resized(f.exact, f.taps)
+	f.starts, f.weights, f.exact = scratch.Resized(f.starts, a.N), scratch.Resized(f.weights, a.N*f.taps), scratch.Resized(f.exact, f.taps)
 
 	start := f.lo
 	for i := range a.N {

@@ -10,6 +10,8 @@ package resample
 import (
 	"image"
 	"slices"
+
+	"github.com/millrace/millrace/ingest/internal/scratch"
 )
 
 // A Plane holds samples of a region of an image.
@@ -101,8 +103,8 @@ func (r *Resizer) Resize(dst []byte, source Source, v View) ([]byte, error) {
 func (r *Resizer) blendDown(planes []Plane, band image.Rectangle, first, end int) {
 	width, height, taps := band.Dx()*planes[0].Step, len(r.y.starts), r.y.taps
 	r.width = max(width, blendWidth)
-	r.rows = resized(r.rows, len(planes)*r.width*height)
-	r.starts = resized(r.starts, end-first)
+	r.rows = scratch.Resized(r.rows, len(planes)*r.width*height)
+	r.starts = scratch.Resized(r.starts, end-first)
 	for i, start := range r.y.starts[first:end] {
 		r.starts[i] = start + int32(r.y.lo-band.Min.Y)
 	}
@@ -110,7 +112,7 @@ func (r *Resizer) blendDown(planes []Plane, band image.Rectangle, first, end int
 		p := &planes[i]
 		src, stride := p.Pix[(band.Min.Y-p.Origin.Y)*p.Stride+(band.Min.X-p.Origin.X)*p.Step:], p.Stride
 		if width < r.width { // as crops of thumbnails often are
-			r.padded = resized(r.padded, band.Dy()*r.width)
+			r.padded = scratch.Resized(r.padded, band.Dy()*r.width)
 			for y := range band.Dy() {
 				copy(r.padded[y*r.width:], src[y*stride:][:width])
 			}
@@ -123,7 +125,7 @@ func (r *Resizer) blendDown(planes []Plane, band image.Rectangle, first, end int
 // blendAcross appends each channel of p to dst, given its rows.
 func (r *Resizer) blendAcross(dst []byte, p *Plane, rows []byte, v View) []byte {
 	height, size := v.Y.N, v.X.N*v.Y.N
-	r.columns = resized(r.columns, r.width*height)
+	r.columns = scratch.Resized(r.columns, r.width*height)
 	r.transpose(r.columns, rows, r.width, height)
 	channels := p.Channels
 	if channels == nil {
@@ -135,7 +137,7 @@ func (r *Resizer) blendAcross(dst []byte, p *Plane, rows []byte, v View) []byte 
 		if v.Transposed {
 			r.blend(out, columns, p.Step*height, height, r.x.starts, r.x.weights)
 		} else {
-			r.turned = resized(r.turned, size)
+			r.turned = scratch.Resized(r.turned, size)
 			r.blend(r.turned, columns, p.Step*height, height, r.x.starts, r.x.weights)
 			r.transpose(out, r.turned, height, v.X.N)
 		}
@@ -165,6 +167,3 @@ func (r *Resizer) transpose(dst, src []byte, width, height int) {
 	}
 	kernel(dst[:width*height], src[:width*height], width, height)
 }
-
-// resized returns s with n elements, whose values are unspecified.
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
