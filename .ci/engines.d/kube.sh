@@ -1,15 +1,16 @@
 # shellcheck shell=bash disable=SC2154 # .ci/engines sets lab and self
-# A Kubernetes control plane, and one node that runs real pods on the lab's
-# network. Tests get KUBECONFIG (an administrator's), MILLRACE_KUBE_IMAGE (a shell,
-# a few commands and the C library, already on the node) and
-# MILLRACE_KUBE_APISERVER (a file with the API server's process id: kill it, and
-# it starts again).
+# A Kubernetes control plane, and one node that claims 64 CPUs and runs real pods,
+# on a bridge inside the lab's network.
+#
+#   KUBECONFIG                an administrator's
+#   MILLRACE_KUBE_IMAGE       a shell, a few commands and the C library, already on the node
+#   MILLRACE_KUBE_APISERVER   a file with the API server's process id: kill it, and it starts again
 
 controllers=(cpu cpuacct cpuset memory devices freezer blkio pids systemd)
 
 install_kube() {
 	[[ -d /sys/fs/cgroup/memory ]] || die "the Kubernetes node needs cgroup v1; leave it out with -e slurm,s3"
-	need_debian containerd runc openssl
+	need_debian containerd runc containernetworking-plugins openssl
 	need_conda kube 'kubernetes-server=1.34' 'kubernetes-node=1.34' 'kubernetes-client=1.34' etcd
 }
 
@@ -45,17 +46,19 @@ keep_apiserver() {
 			--token-auth-file "$1/tokens.csv" --authorization-mode RBAC \
 			--service-account-key-file "$1/accounts.key" --service-account-signing-key-file "$1/accounts.key" \
 			--service-account-issuer https://127.0.0.1:6443 --kubelet-preferred-address-types InternalIP \
-			--disable-admission-plugins ServiceAccount,TaintNodesByCondition
+			--disable-admission-plugins TaintNodesByCondition
 		wait $! || true
 	done
 }
 
 await_kube() {
 	local client=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 --kube-api-qps 1000 --kube-api-burst 1000)
+	local loops=(job daemonset garbagecollector podgc ttl-after-finished persistentvolume-binder resourcequota
+		serviceaccount root-ca-cert-publisher)
 	await apiserver-keeper kubectl get --raw /readyz
 	serve scheduler kube-scheduler "${client[@]}"
 	serve controllers kube-controller-manager "${client[@]}" --flex-volume-plugin-dir "$lab/kube/flex" \
-		--controllers job,daemonset,garbagecollector,namespace,podgc,ttl-after-finished
+		--root-ca-file "$lab/kube/certs/apiserver.crt" --controllers "$(IFS=, && echo "${loops[*]}")"
 	serve kubelet "$self" --node
 	await kubelet kubectl wait --for condition=Ready --timeout 2s node/127.0.0.1
 }
@@ -67,11 +70,12 @@ node() {
 	local dir=$lab/node
 	if [[ ${1:-} != isolated ]]; then
 		mkdir "$dir"
-		enter_cgroups
+		enter_child_cgroups kube "${controllers[@]}" unified
 		exec unshare --mount --cgroup "$self" --node isolated
 	fi
 	cd "$dir" || exit
 	isolate_node
+	claim_cpus 64
 	write_node_config "$dir"
 	serve containerd containerd -c containerd.toml
 	await containerd ctr -a containerd.sock version
@@ -80,48 +84,9 @@ node() {
 		--cert-dir "$dir/pki" --hostname-override 127.0.0.1
 }
 
-enter_cgroups() {
-	local controller key parent group
-	for controller in "${controllers[@]}" unified; do
-		case $controller in
-		systemd) key=name=systemd ;;
-		unified) key='' ;;
-		*) key=$controller ;;
-		esac
-		parent=/sys/fs/cgroup/$controller$(awk -F: -v key="$key" '$2 == key {print $3}' /proc/self/cgroup)
-		[[ -d $parent ]] || continue
-		group=${parent%/}/$(basename "$lab")
-		mkdir -p "$group"
-		echo "$group" >>"$lab/cgroups"
-		if [[ $controller == cpuset ]]; then
-			cat "$parent/cpuset.cpus" >"$group/cpuset.cpus"
-			cat "$parent/cpuset.mems" >"$group/cpuset.mems"
-		fi
-		echo $$ >"$group/cgroup.procs"
-	done
-}
-
-# A group can be removed only once its processes have ended, which takes a moment.
-remove_cgroups() {
-	local group
-	[[ -f $lab/cgroups ]] || return 0
-	while read -r group; do
-		for _ in {1..50}; do
-			[[ ! -d $group ]] || find "$group" -depth -type d -delete 2>/dev/null && continue 2
-			sleep 0.1
-		done
-		say "could not remove $group"
-	done <"$lab/cgroups"
-}
-
 isolate_node() {
-	local controller path setting
-	umount -R /sys/fs/cgroup
-	mount -t tmpfs none /sys/fs/cgroup
-	for controller in "${controllers[@]}"; do
-		mkdir "/sys/fs/cgroup/$controller"
-		mount -t cgroup -o "${controller/systemd/none,name=systemd}" cgroup "/sys/fs/cgroup/$controller"
-	done
+	local path setting
+	mount_cgroups "${controllers[@]}"
 	for path in /run /var/lib /var/log; do mount -t tmpfs none "$path"; done
 	# kubelet writes these unless it finds them set already, so it is shown files that are.
 	for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
@@ -129,6 +94,18 @@ isolate_node() {
 		path=sysctl-$(basename "${setting%=*}")
 		echo "${setting#*=}" >"$path"
 		mount --bind "$path" "/proc/sys/${setting%=*}"
+	done
+}
+
+# kubelet has no setting for the number of CPUs, so it is shown this machine's own
+# again and again, as further NUMA nodes, until there are that many.
+claim_cpus() {
+	local n cpus=(/sys/devices/system/cpu/cpu[0-9]*) nodes=/sys/devices/system/node
+	mount -t tmpfs none "$nodes"
+	for ((n = 0; n * ${#cpus[@]} < $1; n++)); do
+		mkdir "$nodes/node$n"
+		ln -s "${cpus[@]}" /proc/meminfo "$nodes/node$n"
+		echo 10 >"$nodes/node$n/distance"
 	done
 }
 
@@ -145,6 +122,7 @@ write_node_config() {
 		restrict_oom_score_adj = true
 		disable_apparmor = true
 		[plugins."io.containerd.grpc.v1.cri".cni]
+		bin_dir = "/usr/lib/cni"
 		conf_dir = "$1/cni"
 	END
 	cat >kubelet.yaml <<-END
@@ -157,6 +135,7 @@ write_node_config() {
 		oomScoreAdj: 0
 		makeIPTablesUtilChains: false
 		resolvConf: ""
+		clusterDNS: [127.0.0.1]
 		volumePluginDir: $1/flex
 		imageGCHighThresholdPercent: 100
 		evictionHard: {memory.available: 100Mi}
@@ -164,7 +143,10 @@ write_node_config() {
 		authorization: {mode: AlwaysAllow}
 	END
 	mkdir cni
-	echo '{"cniVersion": "0.3.1", "name": "lo", "type": "loopback"}' >cni/lo.conf
+	cat >cni/pods.conf <<-END
+		{"cniVersion": "0.3.1", "name": "pods", "type": "bridge", "isGateway": true,
+		 "ipam": {"type": "host-local", "subnet": "10.88.0.0/16"}}
+	END
 }
 
 # Makes a one-layer image from this machine's own programs. Left to itself it
