@@ -32,7 +32,8 @@ type Backend interface {
 	Stop(ctx context.Context, p Process) error
 
 	// Remove stops all of a job's processes and deletes what the engine holds of it. It leaves the job directory, and
-	// the job may start further launches afterwards. An unknown job is no error.
+	// the job may start further launches afterwards. An unknown job is no error. A backend whose processes run on the
+	// driver's machine waits for them to end.
 	Remove(ctx context.Context, job JobRef) error
 }
 
@@ -63,7 +64,7 @@ type Launch struct {
 	// Number counts a job's launches from 1. It is stored before the launch is started.
 	Number int
 	// Request says how many processes of each role there are, and what each needs. Role names are at most 20
-	// lower-case letters, digits and hyphens, and start with a letter.
+	// lower-case letters, digits and hyphens, and start with a letter. No role is empty.
 	placement.Request
 	// Together says that the processes are a group, to be placed all at once or not at all. Otherwise there is one
 	// role, and each of its processes starts when there is room for it.
