@@ -1,0 +1,224 @@
+//go:build engines
+
+package kube_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/millrace/millrace/cluster"
+	"github.com/millrace/millrace/cluster/internal/enginetest"
+	"github.com/millrace/millrace/cluster/kube"
+)
+
+// realNode is the one with a kubelet.
+const realNode = "127.0.0.1"
+
+var image, shared = os.Getenv("MILLRACE_KUBE_IMAGE"), os.Getenv("MILLRACE_SHARED")
+
+// A lab is one test's namespace, with a claim on the shared folder.
+type lab struct {
+	t    *testing.T
+	ctx  context.Context
+	name string
+	dir  string
+}
+
+func newLab(t *testing.T) *lab {
+	t.Helper()
+	enginetest.Need(t, "kube")
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	t.Cleanup(cancel)
+	l := &lab{t: t, ctx: ctx, name: "t" + strings.ToLower(rand.Text()[:8]), dir: enginetest.Dir(t)}
+	l.create(`
+{apiVersion: v1, kind: Namespace, metadata: {name: %[1]s}}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %[1]s}
+spec: {accessModes: [ReadWriteMany], capacity: {storage: 1Gi}, hostPath: {path: %[2]q}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: scratch}
+spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}, volumeName: %[1]s}`, l.name, shared)
+	l.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "pvc/scratch")
+	l.kubectl("wait", "--for=create", "serviceaccount/default")
+	t.Cleanup(func() {
+		if t.Failed() {
+			out, _ := exec.Command("kubectl", "-n", l.name, "get", "jobs,pods,events", "-o", "wide").CombinedOutput()
+			t.Logf("%.8000s", out)
+		}
+	})
+	return l
+}
+
+func (l *lab) command(args ...string) *exec.Cmd {
+	return exec.CommandContext(l.ctx, "kubectl", append([]string{"--namespace", l.name}, args...)...)
+}
+
+func (l *lab) kubectl(args ...string) string {
+	l.t.Helper()
+	return enginetest.Output(l.t, l.command(args...))
+}
+
+func (l *lab) create(manifest string, args ...any) {
+	l.t.Helper()
+	cmd := l.command("create", "-f", "-")
+	cmd.Stdin = strings.NewReader("---\n" + fmt.Sprintf(manifest, args...))
+	enginetest.Output(l.t, cmd)
+}
+
+func (l *lab) pods() []corev1.Pod {
+	l.t.Helper()
+	return enginetest.JSON[corev1.PodList](l.t, l.command("get", "pods", "-l", "app.kubernetes.io/managed-by=millrace", "-o", "json")).Items
+}
+
+// await is for conditions that are dear to check.
+func (l *lab) await(what string, happened func() bool) {
+	l.t.Helper()
+	enginetest.Await(l.t, what, func() bool {
+		if happened() {
+			return true
+		}
+		time.Sleep(time.Second)
+		return false
+	})
+}
+
+func (l *lab) awaitEmpty() {
+	l.t.Helper()
+	l.await("the namespace to be cleared", func() bool {
+		return l.kubectl("get", "jobs,daemonsets,pods", "-l", "app.kubernetes.io/managed-by=millrace", "-o", "name") == ""
+	})
+}
+
+func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
+
+func (l *lab) write(name, text string) string {
+	l.t.Helper()
+	must(l.t, os.WriteFile(l.path(name), []byte(text), 0o600))
+	return l.path(name)
+}
+
+// awaitFile waits for a file in the test's directory that matches a pattern, and returns its content.
+func (l *lab) awaitFile(pattern string) string {
+	l.t.Helper()
+	var text []byte
+	enginetest.Await(l.t, pattern, func() bool {
+		if found, _ := filepath.Glob(l.path(pattern)); len(found) > 0 {
+			text, _ = os.ReadFile(found[0])
+		}
+		return len(text) > 0
+	})
+	return string(text)
+}
+
+func (l *lab) backend(opts kube.Options) *kube.Backend { return l.backendFor(image, opts) }
+
+func (l *lab) backendFor(image string, opts kube.Options) *kube.Backend {
+	l.t.Helper()
+	opts.Namespace, opts.Claim, opts.Mount = l.name, "scratch", shared
+	b, err := kube.New(image, opts)
+	must(l.t, err)
+	return b
+}
+
+// flags returns those that take an example to the lab, and then the others.
+func (l *lab) flags(others ...string) []string {
+	return append([]string{
+		"-backend", "kube", "-kube-namespace", l.name, "-kube-image", image, "-kube-claim", "scratch", "-kube-mount", shared,
+	}, others...)
+}
+
+// seat gives the real node one of a resource that only this test asks for, so that it can preempt no other's pods.
+func (l *lab) seat() string {
+	name := "example.com/" + l.name
+	l.kubectl("patch", "node", realNode, "--subresource=status", "--type=merge", "-p",
+		fmt.Sprintf(`{"status": {"capacity": {%[1]q: "1"}, "allocatable": {%[1]q: "1"}}}`, name))
+	l.create(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: 1000}`, l.name)
+	return name
+}
+
+// preempt has the scheduler give the seat to a pod of higher priority, and waits until that has run.
+func (l *lab) preempt() {
+	l.create(`
+apiVersion: v1
+kind: Pod
+metadata: {name: urgent}
+spec:
+  priorityClassName: %[1]s
+  restartPolicy: Never
+  containers: [{name: c, image: %[2]s, command: ["true"], resources: {limits: {example.com/%[1]s: 1}}}]`, l.name, image)
+	l.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=2m", "pod/urgent")
+	if l.kubectl("get", "events", "--field-selector=reason=Preempted", "-o", "name") == "" {
+		l.t.Fatal("nothing was preempted")
+	}
+}
+
+// standIns adds nodes with no kubelet, of 16 CPUs each, on which the scheduler binds only pods that tolerate them.
+func (l *lab) standIns(prefix string, count int) {
+	var manifest strings.Builder
+	for i := range count {
+		fmt.Fprintf(&manifest, `---
+apiVersion: v1
+kind: Node
+metadata:
+  name: %[1]s-%[2]d
+  labels: {kubernetes.io/hostname: %[1]s-%[2]d, kubernetes.io/os: linux, kubernetes.io/arch: %[3]s, lab: %[4]s, pool: %[1]s}
+spec: {taints: [{key: %[4]s, effect: NoSchedule}]}
+status:
+  capacity: {cpu: 16, memory: 64Gi, pods: 110, nvidia.com/gpu: 2}
+  conditions: [{type: Ready, status: "True"}]
+`, l.name+"-"+prefix, i, runtime.GOARCH, l.name)
+	}
+	l.create("%s", &manifest)
+}
+
+// onStandIns is a template for the test's stand-in nodes. No kubelet confirms that a pod has gone, so none waits for one.
+func (l *lab) onStandIns() string {
+	return fmt.Sprintf("spec: {nodeSelector: {lab: %[1]s}, tolerations: [{key: %[1]s, operator: Exists}], terminationGracePeriodSeconds: 0}", l.name)
+}
+
+// start starts a shell script as a launch.
+func (l *lab) start(b *kube.Backend, launch cluster.Launch, script string) cluster.Launch {
+	l.t.Helper()
+	launch.Job, launch.Command = cluster.JobRef{ID: "j" + strings.ToLower(rand.Text()[:8]), Dir: enginetest.Dir(l.t)}, []string{"sh", "-c", script}
+	must(l.t, b.Start(l.ctx, launch))
+	return launch
+}
+
+// until watches a launch until all its processes meet a condition, and returns them.
+func (l *lab) until(b *kube.Backend, launch cluster.Launch, met func(cluster.Status) bool) (statuses []cluster.Status) {
+	l.t.Helper()
+	seen := make(map[cluster.Process]cluster.Status)
+	for s, err := range b.Watch(l.ctx, launch.Job) {
+		must(l.t, err)
+		seen[s.Process], statuses = s, nil
+		for _, p := range launch.Processes() {
+			if s, ok := seen[p]; ok && met(s) {
+				statuses = append(statuses, s)
+			} else if s.State.Ended() {
+				l.t.Fatalf("got %+v", s)
+			}
+		}
+		if len(statuses) == len(launch.Processes()) {
+			return statuses
+		}
+	}
+	l.t.Fatalf("waited in vain; the processes are %+v", seen)
+	return nil
+}
+
+func ended(s cluster.Status) bool  { return s.State.Ended() }
+func placed(s cluster.Status) bool { return s.Node != "" }
