@@ -65,3 +65,52 @@ stop_all() {
 	disown -a
 	((${#pids[@]} == 0)) || kill -KILL "${pids[@]}" 2>/dev/null || true
 }
+
+# enter_child_cgroups NAME CONTROLLER... moves this shell into a new child of its
+# own cgroup in each hierarchy. After "unshare --cgroup" that child is the root,
+# so an engine manages nothing above it.
+enter_child_cgroups() {
+	local name=$1 controller key parent group
+	shift
+	for controller; do
+		case $controller in
+		systemd) key=name=systemd ;;
+		unified) key='' ;;
+		*) key=$controller ;;
+		esac
+		parent=/sys/fs/cgroup/$controller$(awk -F: -v key="$key" '$2 == key {print $3}' /proc/self/cgroup)
+		[[ -d $parent ]] || continue
+		group=${parent%/}/$(basename "$lab")-$name
+		mkdir -p "$group"
+		echo "$group" >>"$lab/cgroups"
+		if [[ $controller == cpuset ]]; then
+			cat "$parent/cpuset.cpus" >"$group/cpuset.cpus"
+			cat "$parent/cpuset.mems" >"$group/cpuset.mems"
+		fi
+		echo "$BASHPID" >"$group/cgroup.procs"
+	done
+}
+
+# mount_cgroups CONTROLLER... shows the new roots, after "unshare --mount --cgroup".
+mount_cgroups() {
+	local controller
+	umount -R /sys/fs/cgroup
+	mount -t tmpfs none /sys/fs/cgroup
+	for controller; do
+		mkdir "/sys/fs/cgroup/$controller"
+		mount -t cgroup -o "${controller/systemd/none,name=systemd}" cgroup "/sys/fs/cgroup/$controller"
+	done
+}
+
+# A group can be removed only once its processes have ended, which takes a moment.
+remove_cgroups() {
+	local group
+	[[ -f $lab/cgroups ]] || return 0
+	while read -r group; do
+		for _ in {1..50}; do
+			[[ ! -d $group ]] || find "$group" -depth -type d -delete 2>/dev/null && continue 2
+			sleep 0.1
+		done
+		say "could not remove $group"
+	done <"$lab/cgroups"
+}
