@@ -121,17 +121,21 @@ func (a *assembler[T, B]) dealt(ctx context.Context, records int32, bytes int64,
 }
 
 func (a *assembler[T, B]) startBatch(ctx context.Context) bool {
-	if a.job == nil {
-		j, ok := receive(ctx, a.idle)
-		if !ok {
-			return false
-		}
+	if a.job == nil && !a.startJob(ctx) {
+		return false
+	}
+	a.lease, a.piece = a.newLease(), 0
+	return true
+}
+
+func (a *assembler[T, B]) startJob(ctx context.Context) bool {
+	j, ok := receive(ctx, a.idle)
+	if ok {
 		j.leases, j.portions = j.leases[:0], j.portions[:0]
 		j.pending.Store(1)
 		a.job, a.grain, a.jobRecords, a.jobBytes, a.portion = j, a.pace.Load(), 0, 0, 0
 	}
-	a.lease, a.piece = a.newLease(), 0
-	return true
+	return ok
 }
 
 func (a *assembler[T, B]) endBatch(ctx context.Context, end mark) bool {
@@ -180,6 +184,15 @@ func (a *assembler[T, B]) seal(ctx context.Context) bool {
 	j.finish()
 	a.sealed <- j // there is room for every job
 	return true
+}
+
+// flush passes on all that can go before more records come. A batch in hand moves
+// to the next job, which the consumer reaches only after this one's tasks are done.
+func (a *assembler[T, B]) flush(ctx context.Context) bool {
+	if a.job == nil || len(a.job.leases) == 0 {
+		return a.dispatch(ctx)
+	}
+	return a.seal(ctx) && (a.lease == nil || a.startJob(ctx))
 }
 
 // finish ends the epoch with the short batch, and with empty ones until this

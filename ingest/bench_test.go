@@ -22,7 +22,10 @@ func (c counting) Parts() []ingest.Part {
 
 func (c counting) Read(_ context.Context, part int, from int64, _ *ingest.Pool) iter.Seq2[ingest.Record[int64], error] {
 	return func(yield func(ingest.Record[int64], error) bool) {
-		for i := from; i < c.records && yield(ingest.Record[int64]{Value: int64(part)*c.records + i}, nil); i++ {
+		for i := from; i < c.records; i++ {
+			if !yield(ingest.Record[int64]{Value: int64(part)*c.records + i}, nil) {
+				return
+			}
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/millrace/millrace/internal/stats"
 )
 
@@ -56,7 +58,7 @@ func Compare(baseline, current []Stats) (Comparison, error) {
 }
 
 func (c Comparison) String() string {
-	return fmt.Sprintf("%+.1f%% rows/s over %d epochs, with noise of %.1f%%", 100*c.Change, c.Epochs, 100*c.Noise)
+	return fmt.Sprintf("%+.1f%% rows/s in %s, with noise of %.1f%%", 100*c.Change, english.Plural(c.Epochs, "epoch", ""), 100*c.Noise)
 }
 
 // median sorts values.

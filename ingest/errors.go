@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 )
@@ -45,13 +46,22 @@ func (e *PartError) Error() string {
 
 func (e *PartError) Unwrap() error { return e.Err }
 
-// checkVersion checks the format version of something stored as JSON.
-func checkVersion(what string, got, latest int) error {
+// unmarshalVersioned reads JSON that has a "version" into v. It checks that first,
+// since a newer format may not fit v.
+func unmarshalVersioned(what string, data []byte, latest int, v any) error {
+	var head struct{ Version int }
+	err := json.Unmarshal(data, &head)
 	switch {
-	case got < 1:
+	case err != nil:
+	case head.Version < 1:
 		return fmt.Errorf("ingest: not a loader's %s: it has no format version", what)
-	case got > latest:
-		return fmt.Errorf("ingest: %s has format version %d, from a newer millrace; this one reads up to %d", what, got, latest)
+	case head.Version > latest:
+		return fmt.Errorf("ingest: %s has format version %d, from a newer millrace; this one reads up to %d", what, head.Version, latest)
+	default:
+		err = json.Unmarshal(data, v)
+	}
+	if err != nil {
+		return fmt.Errorf("ingest: reading %s: %w", what, err)
 	}
 	return nil
 }

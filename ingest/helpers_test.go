@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"iter"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -13,9 +15,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/ingest"
+	"github.com/millrace/millrace/ingest/ingesttest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // unless the command line gives another
+	goleak.VerifyTestMain(m)
+}
 
 // tb is what *testing.T and *rapid.T have in common.
 type tb interface {
@@ -129,13 +135,12 @@ func keys[T any](identify func(T) id, copies bool) ingest.Batcher[T, []ingest.Ke
 
 // A dataset makes loaders of keys, whatever its records are.
 type dataset struct {
-	name   string
 	ids    []id // in listing order
 	loader func(ingest.Options) (*ingest.Loader[[]ingest.Key], error)
 }
 
 func (s *paged) dataset(copies bool) dataset {
-	d := dataset{name: "paged"}
+	var d dataset
 	for part, n := range s.counts {
 		for index := range int64(n) {
 			d.ids = append(d.ids, id{part, index})
@@ -151,7 +156,7 @@ func (d dataset) open(t tb, o ingest.Options) *ingest.Loader[[]ingest.Key] {
 	t.Helper()
 	loader, err := d.loader(o)
 	if err != nil {
-		t.Fatalf("%s: %v", d.name, err)
+		t.Fatalf("%v", err)
 	}
 	return loader
 }
@@ -207,10 +212,24 @@ func stored(t tb, state ingest.State) ingest.State {
 }
 
 func must[V any](v V, err error) V {
+	check(err)
+	return v
+}
+
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
-	return v
+}
+
+// mentions fails the test unless err is one of this package's, with all the texts.
+func mentions(t tb, err error, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if err == nil || !strings.HasPrefix(err.Error(), "ingest: ") || !strings.Contains(err.Error(), text) {
+			t.Fatalf("got the error %v, want one that mentions %q", err, text)
+		}
+	}
 }
 
 // drawPaged draws datasets of every shape: folders, a single shard, empty parts,
@@ -251,4 +270,22 @@ func drawSpeed(t *rapid.T, o ingest.Options, rank int) ingest.Options {
 		o.Budget = o.Window*3/2 + 1
 	}
 	return o
+}
+
+// numbers is a source that counts from 0, through so many parts of so many records.
+func numbers(parts, records int) *ingesttest.Source[int] {
+	values := make([][]int, parts)
+	for n := range parts * records {
+		values[n/records] = append(values[n/records], n)
+	}
+	return ingesttest.Memory(values...)
+}
+
+// each batches numbers as they are, after calling f on each.
+func each(f func(context.Context, int) error) ingest.Batcher[int, []int] {
+	return ingest.Map(func(ctx context.Context, _ ingest.Key, n int) (int, error) { return n, f(ctx, n) }, ingest.Slices[int]())
+}
+
+func numberLoader(src ingest.Source[int], o ingest.Options) *ingest.Loader[[]int] {
+	return must(ingest.NewLoader(src, ingest.Slices[int](), o))
 }

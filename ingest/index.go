@@ -24,7 +24,7 @@ type indexEntry struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
 	Bytes   int64  `json:"bytes"`
-	Records int64  `json:"records"`
+	Records *int64 `json:"records"` // a pointer, so that a missing count is not zero
 }
 
 type indexFile struct {
@@ -52,7 +52,7 @@ func BuildIndex[T any](ctx context.Context, src Source[T]) (*Index, error) {
 		case t.damage != nil:
 			damage = append(damage, t.damage)
 		case ok:
-			index.parts = append(index.parts, indexEntry{p.Name, p.Version, p.Bytes, t.records})
+			index.parts = append(index.parts, indexEntry{p.Name, p.Version, p.Bytes, &t.records})
 		}
 	}
 	return index, errors.Join(damage...)
@@ -73,19 +73,23 @@ func (x *Index) WriteTo(w io.Writer) (int64, error) {
 
 // ReadIndex reads what [Index.WriteTo] wrote.
 func ReadIndex(r io.Reader) (*Index, error) {
-	var file indexFile
-	if err := json.NewDecoder(r).Decode(&file); err != nil {
+	var data json.RawMessage
+	if err := json.NewDecoder(r).Decode(&data); err != nil {
 		return nil, fmt.Errorf("ingest: reading index: %w", err)
 	}
-	if err := checkVersion("index", file.Version, indexVersion); err != nil {
+	var file indexFile
+	if err := unmarshalVersioned("index", data, indexVersion, &file); err != nil {
 		return nil, err
 	}
 	if file.Parts == nil {
 		return nil, errors.New(`ingest: not a loader's index: it has no "parts"`)
 	}
 	for _, e := range file.Parts {
-		if e.Records < 0 || e.Records > maxRecords {
-			return nil, fmt.Errorf("ingest: reading index: %s cannot have %d records", e.Name, e.Records)
+		if e.Records == nil {
+			return nil, fmt.Errorf(`ingest: reading index: %s has no "records"`, e.Name)
+		}
+		if *e.Records < 0 || *e.Records > maxRecords {
+			return nil, fmt.Errorf("ingest: reading index: %s cannot have %d records", e.Name, *e.Records)
 		}
 	}
 	return &Index{file.Parts}, nil
@@ -106,7 +110,7 @@ func (x *Index) fill(counts []int64, parts []Part) error {
 			if e.Version != p.Version || e.Bytes != p.Bytes {
 				return fmt.Errorf("ingest: %s: %w since the index was built", p.Name, ErrChanged)
 			}
-			counts[i] = e.Records
+			counts[i] = *e.Records
 		}
 	}
 	return nil
@@ -138,11 +142,13 @@ func scan[T any](ctx context.Context, src Source[T], parts []Part, counts []int6
 	var mu sync.Mutex
 	tallies := map[int]tally{}
 	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(int(clamp(budget/mostHeld(parts), 1, DefaultReaders)))
+	group.SetLimit(int(clamp(budget/mostHeld(parts), DefaultReaders)))
+	started := 0
 	for part, count := range counts {
 		if count != Unknown || inner.Err() != nil {
 			continue
 		}
+		started++
 		group.Go(func() error {
 			return panics.Call(func() error {
 				t, err := countPart(inner, src, part, parts[part], maxRecord)
@@ -158,6 +164,8 @@ func scan[T any](ctx context.Context, src Source[T], parts []Part, counts []int6
 	err := group.Wait()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
+	} else if err == nil && len(tallies) < started {
+		err = errGoexit
 	}
 	return tallies, named(err)
 }

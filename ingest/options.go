@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"runtime"
 )
 
@@ -50,7 +51,7 @@ type Options struct {
 	// Budget bounds the bytes in read buffers, the window and unfinished or
 	// waiting batches. A batch leaves it when the consumer receives it. It is
 	// exceeded only by what the next batch cannot be built without. Zero means
-	// the window and its parts' pages, the prefetched batches, and 64 MiB.
+	// the window, the prefetched batches, the open parts' pages, and 64 MiB.
 	Budget int64
 	// MaxRecord is the most bytes that a record, or a page of records, may claim.
 	MaxRecord int64
@@ -83,22 +84,23 @@ type Progress struct {
 // withDefaults checks o and fills in its zero fields, apart from Prefetch and
 // Budget, which depend on the data.
 func (o Options) withDefaults() (Options, error) {
+	const mostCount, mostBytes = 1 << 20, 1 << 48 // so that no product overflows
 	for _, field := range []struct {
-		name  string
-		value int64
+		name        string
+		value, most int64
 	}{
-		{"BatchSize", int64(o.BatchSize)},
-		{"Window", o.Window},
-		{"Ranks", int64(o.Ranks)},
-		{"Workers", int64(o.Workers)},
-		{"Readers", int64(o.Readers)},
-		{"Prefetch", int64(o.Prefetch)},
-		{"Budget", o.Budget},
-		{"MaxRecord", o.MaxRecord},
-		{"Skip.Count", o.Skip.Count},
+		{"BatchSize", int64(o.BatchSize), 1 << 30},
+		{"Window", o.Window, mostBytes},
+		{"Ranks", int64(o.Ranks), mostCount},
+		{"Workers", int64(o.Workers), mostCount},
+		{"Readers", int64(o.Readers), mostCount},
+		{"Prefetch", int64(o.Prefetch), mostCount},
+		{"Budget", o.Budget, math.MaxInt64},
+		{"MaxRecord", o.MaxRecord, math.MaxInt64},
+		{"Skip.Count", o.Skip.Count, math.MaxInt64},
 	} {
-		if field.value < 0 {
-			return o, fmt.Errorf("ingest: Options.%s is negative: %d", field.name, field.value)
+		if field.value < 0 || field.value > field.most {
+			return o, fmt.Errorf("ingest: Options.%s is %d, which is not between 0 and %d", field.name, field.value, field.most)
 		}
 	}
 	o.BatchSize = cmp.Or(o.BatchSize, DefaultBatchSize)
@@ -106,7 +108,8 @@ func (o Options) withDefaults() (Options, error) {
 	o.Ranks = cmp.Or(o.Ranks, 1)
 	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
 	o.Readers = cmp.Or(o.Readers, DefaultReaders)
-	o.MaxRecord = cmp.Or(o.MaxRecord, DefaultMaxRecord)
+	o.MaxRecord = min(cmp.Or(o.MaxRecord, DefaultMaxRecord), mostBytes)
+	o.Budget = min(o.Budget, 2*mostBytes)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Rank < 0 || o.Rank >= o.Ranks {
 		return o, fmt.Errorf("ingest: Options.Rank is %d, but %d ranks are numbered 0 to %d", o.Rank, o.Ranks, o.Ranks-1)

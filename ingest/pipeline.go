@@ -42,10 +42,13 @@ type pipeline[T, B any] struct {
 	fail       context.CancelCauseFunc
 	stopped    atomic.Bool
 	goroutines sync.WaitGroup
+	reported   time.Time // when Progress was last called
 }
 
 // errStopped means that the consumer left its loop.
 var errStopped = errors.New("ingest: the epoch was left")
+
+var errGoexit = errors.New("ingest: a source or a batcher called runtime.Goexit")
 
 // run passes the batches of a plan to yield. Nothing is running once it returns.
 func (e *engine[T, B]) run(ctx context.Context, plan *plan, yield func(Batch[B], error) bool) error {
@@ -78,7 +81,7 @@ func (e *engine[T, B]) run(ctx context.Context, plan *plan, yield func(Batch[B],
 // spawn runs f on a goroutine, and ends the epoch if it fails.
 func (p *pipeline[T, B]) spawn(ctx context.Context, f func(context.Context) error) {
 	p.goroutines.Go(func() {
-		err := errors.New("ingest: a source or a batcher called runtime.Goexit")
+		err := errGoexit
 		defer func() {
 			if err != nil {
 				p.fail(named(err))
@@ -102,10 +105,7 @@ func named(err error) error {
 func (p *pipeline[T, B]) consume(ctx context.Context, yield func(Batch[B], error) bool) error {
 	skips := newSkips(p.opts, p.plan)
 	batches := p.plan.start.At.Batches
-	var (
-		leases   []*lease[T, B]
-		reported time.Time
-	)
+	var leases []*lease[T, B]
 	for {
 		asked := time.Now()
 		j, ok := receive(ctx, p.sealed)
@@ -118,8 +118,7 @@ func (p *pipeline[T, B]) consume(ctx context.Context, yield func(Batch[B], error
 		if !ok {
 			return errors.Join(skips.finish(), p.progress(batches))
 		}
-		now := time.Now()
-		waited := now.Sub(asked)
+		waited := time.Since(asked)
 
 		leases, j.leases = j.leases, leases
 		for i, l := range leases {
@@ -144,15 +143,14 @@ func (p *pipeline[T, B]) consume(ctx context.Context, yield func(Batch[B], error
 			if !yield(batch, nil) {
 				return errStopped
 			}
+			if p.opts.Progress != nil && time.Since(p.reported) >= 100*time.Millisecond {
+				if err := p.progress(batches); err != nil {
+					return err
+				}
+			}
 		}
 		if len(leases) == 0 { // it had only the batch that DropLast drops
 			p.recycle(j)
-		}
-		if now.Sub(reported) >= 100*time.Millisecond {
-			if err := p.progress(batches); err != nil {
-				return err
-			}
-			reported = now
 		}
 	}
 }
@@ -167,6 +165,7 @@ func (p *pipeline[T, B]) progress(batches int64) error {
 	if p.opts.Progress == nil {
 		return nil
 	}
+	p.reported = time.Now()
 	return named(panics.Call(func() error {
 		p.opts.Progress(Progress{Epoch: p.plan.start.Epoch, Batches: batches, Total: p.plan.batches})
 		return nil

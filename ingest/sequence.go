@@ -94,8 +94,9 @@ func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
 	f := s.feeds[c.Span]
 	f.taken++
 	if len(f.runs) == 0 {
-		// What is in hand may free the memory that this feed is waiting for.
-		if !s.dispatch(ctx) {
+		// Finished batches must not wait for a slow source, and they may free the
+		// memory that this feed is waiting for.
+		if !s.flush(ctx) {
 			return nil
 		}
 		s.bank.want(&f.pool, f.taken)
@@ -113,7 +114,9 @@ func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
 }
 
 // letGo gives up the sequencer's own claims on a run, which belong to no record.
-func (s *sequencer[T, B]) letGo(r *run[T]) { s.settle(budgeted|kept, piece[T]{run: r, at: maxRun, n: 1}) }
+func (s *sequencer[T, B]) letGo(r *run[T]) {
+	s.settle(budgeted|kept, piece[T]{run: r, at: maxRun, n: 1})
+}
 
 // inOrder passes records on as they come. It reports whether it reached the end.
 func (s *sequencer[T, B]) inOrder(ctx context.Context) bool {

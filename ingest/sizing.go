@@ -34,22 +34,23 @@ type sizing struct {
 func size(parts []Part, batchBytes int64, o Options) (sizing, error) {
 	s := sizing{lanes: 1}
 	hold := mostHeld(parts)
-	var meanBytes int64
+	var meanBytes, partPages int64
 	for _, p := range parts {
 		s.mixed = s.mixed || o.Shuffle && (p.Records == Unknown || p.Records > 1)
 		meanBytes += max(p.Bytes, 0) / int64(len(parts))
+		partPages = max(partPages, p.Memory)
 	}
 
 	var window, pages int64
 	if s.mixed {
 		// The pages of the open parts may take a quarter as much as the window.
-		s.lanes = int(clamp(o.Window/4/hold, 1, maxLanes))
-		pages = min(int64(s.lanes)*hold, o.Window/4)
+		s.lanes = int(clamp(o.Window/4/hold, maxLanes))
+		pages = min(int64(s.lanes)*partPages, o.Window/4)
 		s.quota = max(o.Window/windowRuns, 1)
 		window = o.Window + o.Window/8 // buffers are rounded up by as much
 		if least := window + pages + o.Window/8; o.Budget != 0 && o.Budget < least {
-			return s, fmt.Errorf("ingest: a budget of %s is too small to shuffle across a window of %s: raise Options.Budget to %s or lower Options.Window",
-				bytesText(o.Budget), bytesText(o.Window), bytesText(least))
+			return s, fmt.Errorf("ingest: a budget of %s is too small to shuffle across a window of %s: raise Options.Budget to %d (%s) or lower Options.Window",
+				bytesText(o.Budget), bytesText(o.Window), least, bytesText(least))
 		}
 	}
 
@@ -70,11 +71,18 @@ func size(parts []Part, batchBytes int64, o Options) (sizing, error) {
 	cost := meanBytes
 	if s.mixed {
 		cost = min(cost, 8*s.quota)
-	} else {
-		s.quota = clamp(s.allowance/64, 1, runBytes)
 	}
+	var ahead int64
 	if hold <= s.allowance {
-		s.ahead = int(clamp(s.allowance/max(cost, hold), 1, int64(o.Readers)))
+		ahead = clamp(s.allowance/max(cost, hold), int64(o.Readers))
+	}
+	if o.Budget != 0 && partPages > 0 { // the default has room for their pages besides
+		ahead = min(ahead, s.allowance/2/partPages)
+		s.allowance -= ahead * partPages
+		s.memory -= ahead * partPages
+	}
+	if s.ahead = int(ahead); !s.mixed {
+		s.quota = clamp(s.allowance/64, runBytes)
 	}
 	return s, nil
 }
@@ -96,14 +104,14 @@ func (s *sizing) sizeJobs(batchBytes, window int64, o Options) int64 {
 	// Workers share a large batch slot by slot. Small ones are filled whole,
 	// many at a time, so there must be jobs for every worker.
 	workers, batchSize := int64(o.Workers), int64(o.BatchSize)
-	each := clamp(min(jobBytes/batchBytes, maxRun/batchSize), 1, maxRun)
+	each := clamp(min(jobBytes/batchBytes, maxRun/batchSize), maxRun)
 	jobs := max(2+2*workers/batchSize, min(2+2*workers, smallJobsBytes/(each*batchBytes)))
 
 	most := cmp.Or(int64(o.Prefetch), jobs*each)
 	if o.Budget != 0 {
-		most = clamp((o.Budget-window)/2/batchBytes, 1, most)
+		most = clamp((o.Budget-window)/2/batchBytes, most)
 	}
-	each = clamp(most/jobs, 1, each)
+	each = clamp(most/jobs, each)
 	s.jobs, s.jobBatches = int(most/each), int(each)
 	return most * batchBytes
 }
@@ -114,9 +122,10 @@ func (s sizing) depth(feeds, lanes int) int {
 	if s.mixed { // a window has no use for more than its next stage
 		runs = min(runs, int64((stageRuns+lanes-1)/lanes))
 	}
-	return int(clamp(runs-1, 1, maxDepth))
+	return int(clamp(runs-1, maxDepth))
 }
 
-func clamp(n, least, most int64) int64 { return min(max(n, least), most) }
+// clamp keeps n between 1 and most.
+func clamp(n, most int64) int64 { return min(max(n, 1), most) }
 
 func bytesText(n int64) string { return humanize.IBytes(uint64(n)) }

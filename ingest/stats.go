@@ -74,7 +74,7 @@ func (s Stats) String() string {
 	}
 	fmt.Fprintf(&b, "epoch %d: %d rows, %s, in %v: %.0f rows/s", s.Epoch, s.Rows, bytesText(s.Bytes), round(s.Elapsed), s.RowsPerSecond())
 	if s.Skipped > 0 {
-		fmt.Fprintf(&b, "\n  skipped %d records; %d parts were cut short", s.Skipped, s.LostParts)
+		fmt.Fprintf(&b, "\n  records skipped: %d; parts cut short: %d", s.Skipped, s.LostParts)
 	}
 	fmt.Fprintf(&b, "\n  waited %v for the first batch; for the others p50 %v, p90 %v, p99 %v, max %v",
 		round(s.FirstBatch), round(s.WaitP50), round(s.WaitP90), round(s.WaitP99), round(s.WaitMax))
@@ -155,9 +155,5 @@ func (s Stats) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (s *Stats) UnmarshalJSON(data []byte) error {
-	in := s.json()
-	if err := json.Unmarshal(data, in); err != nil {
-		return fmt.Errorf("ingest: reading stats: %w", err)
-	}
-	return checkVersion("stats", in.Version, statsVersion)
+	return unmarshalVersioned("stats", data, statsVersion, s.json())
 }

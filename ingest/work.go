@@ -24,7 +24,7 @@ func (p *pipeline[T, B]) work(ctx context.Context) error {
 
 		// The first tasks are of one record, in case it is slow.
 		pace := min(int64(t.records)*int64(taskTime)/max(int64(took), 1), 4*int64(p.pace.Load()))
-		p.pace.Store(int32(clamp(pace, 1, maxRun)))
+		p.pace.Store(int32(clamp(pace, maxRun)))
 		t.job.finish()
 		p.bank.finish()
 	}
