@@ -15,10 +15,10 @@ import (
 // failure part of the way through a file ends the merge, and is not a
 // [*PartialError], since w then holds a part of an item.
 //
-// With [Options.Checkpoint], w must be a file, opened without [os.O_TRUNC] and
-// at the same position each time. Whatever follows that position, and is not
-// covered by the checkpoint, is replaced. The checkpoint is refused if the names,
-// sizes or modification times of the files have changed.
+// With [Options.Checkpoint], w must be a file, opened without [os.O_TRUNC] or
+// [os.O_APPEND] and at the same position each time. Whatever follows that
+// position, and is not covered by the checkpoint, is replaced. The checkpoint is
+// refused if the names, sizes or modification times of the files have changed.
 func Concat(ctx context.Context, w io.Writer, fsys fs.FS, names []string, opts Options) (int64, error) {
 	in := files{fsys: fsys, names: names}
 	r, err := begin(ctx, in, opts)
@@ -33,8 +33,13 @@ func Concat(ctx context.Context, w io.Writer, fsys fs.FS, names []string, opts O
 		if c.file, ok = w.(rewinder); !ok {
 			return 0, fmt.Errorf("merge: a checkpoint needs a file to write to, not a %T", w)
 		}
-		if c.base, err = c.file.Seek(0, io.SeekCurrent); err != nil {
-			return 0, fmt.Errorf("merge: a checkpoint needs a file to write to: %w", err)
+		// WriteAt refuses a file that is open for appending. Its position says
+		// nothing of where its output starts, and rewinding would destroy the rest.
+		if c.base, err = c.file.Seek(0, io.SeekCurrent); err == nil {
+			_, err = c.file.WriteAt(nil, c.base)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("merge: a checkpoint needs a file that can be rewound: %w", err)
 		}
 	}
 	return accumulate(r, c, readFrom(r, Range(0, len(names))))
@@ -68,6 +73,7 @@ func (f files) ID() string {
 // A rewinder is an output that can be taken back to a checkpoint.
 type rewinder interface {
 	io.Seeker
+	io.WriterAt
 	Truncate(size int64) error
 	Sync() error
 }

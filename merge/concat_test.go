@@ -90,3 +90,16 @@ func TestConcatResumesInItsOutputFile(t *testing.T) {
 		t.Errorf("with a plain writer: %v", err)
 	}
 }
+
+func TestConcatWithACheckpointLeavesAnAppendedFileAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log")
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err := errors.Join(err, os.WriteFile(path, []byte("earlier"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	defer out.Close()
+	_, err = merge.Concat(t.Context(), out, fstest.MapFS{"a": {}}, []string{"a"}, merge.Options{Checkpoint: path + ".checkpoint"})
+	if kept, _ := os.ReadFile(path); err == nil || string(kept) != "earlier" {
+		t.Errorf("the file holds %q: %v", kept, err)
+	}
+}

@@ -17,8 +17,8 @@ var errNoCheckpoint = errors.New("merge: Options.Checkpoint is only for Fold, Re
 // Map yields f of each item, in input order, calling f on several workers.
 //
 // Results wait their turn within the budget. When that is full, because an
-// early item is slow or the loop is, the workers pause. Nothing is known of a
-// result's size until one has been made, so every worker may begin with one.
+// early item is slow or the loop is, the workers pause. Room for a result is
+// reserved before it is made, by the size of those before: see [Options.ResultSize].
 //
 // An error is yielded once, last. It is a [*PartialError] unless the options are
 // wrong. Of several failed items, the one that stops the merge is the first in

@@ -78,7 +78,7 @@ func TestStalledFirstItemPausesTheWorkers(t *testing.T) {
 					<-gate
 				}
 				return block{1}, nil
-			}, func(a, b block) (block, error) { return block{a.N + b.N}, nil }, merge.Options{Workers: 4, Budget: 128 << 20})
+			}, func(a, b block) (block, error) { return block{a.N + b.N}, nil }, merge.Options{Workers: 4, Budget: 192 << 20, ResultSize: 1 << 20})
 			if total.N != 1000 {
 				t.Errorf("got %d", total.N)
 			}
@@ -94,6 +94,26 @@ func TestStalledFirstItemPausesTheWorkers(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestWorkersBeginWithinTheBudgetUntilAResultIsMeasured(t *testing.T) {
+	for resultSize, want := range map[int64][2]int64{0: {4, 32}, 1 << 10: {32, 32}} {
+		synctest.Test(t, func(t *testing.T) {
+			var running atomic.Int64
+			var got [2]int64
+			time.AfterFunc(30*time.Second, func() { got[0] = running.Load() })
+			time.AfterFunc(90*time.Second, func() { got[1] = running.Load() })
+			_, err := merge.MapReduce(t.Context(), merge.Range(0, 100), func(context.Context, int) (string, error) {
+				running.Add(1)
+				defer running.Add(-1)
+				time.Sleep(time.Minute)
+				return "small", nil
+			}, bracket, merge.Options{Workers: 32, ResultSize: resultSize})
+			if err != nil || got != want {
+				t.Errorf("ResultSize %d: %v workers in the first two rounds, want %v: %v", resultSize, got, want, err)
+			}
+		})
+	}
 }
 
 func TestSlowConsumerPausesTheInput(t *testing.T) {

@@ -35,6 +35,7 @@ type mapper[T, U any] struct {
 	next     int   // where the consumer has got to, or would have in order
 	held     int64 // bytes of results not yet released, and reserved for those being made
 	perItem  int64 // a guess at the size of the next result
+	measured bool  // perItem comes from results
 	chunk    int   // the adapted chunk size
 	failures int
 	failedAt int // the highest index that failed
@@ -53,6 +54,11 @@ func startMapper[T, U any](r *run, in Input[T], start int, f func(context.Contex
 	m := &mapper[T, U]{run: r, f: f, ordered: ordered, limit: r.opts.eighths(1), next: start, chunk: 1}
 	if _, direct := in.(*indexed[T]); direct {
 		m.limit = r.opts.eighths(2)
+	}
+	if s := newScale[U](); s.deep == nil {
+		m.perItem = s.unit
+	} else {
+		m.perItem = cmp.Or(r.opts.ResultSize, r.opts.eighths(1)/2)
 	}
 	m.in = read(r, in, start, r.opts.eighths(1))
 	r.mu.Lock()
@@ -175,6 +181,9 @@ func (m *mapper[T, U]) complete(w *worker[U], in batch[T], out batch[U], failure
 	if n > 0 {
 		m.held += out.bytes + batchOverhead
 		m.done.insert(out)
+		if !m.measured {
+			m.perItem, m.measured = 0, true
+		}
 		m.perItem = max(out.bytes/int64(n), m.perItem-m.perItem/8)
 		m.chunk = nextChunk(m.chunk, n, took)
 	}

@@ -20,9 +20,15 @@ type Options struct {
 	ChunkSize int
 
 	// Budget is the memory that the merge may use, in bytes, with room left in
-	// it for the garbage collector. It holds for items of up to a sixteenth of
+	// it for the garbage collector. It holds for items of up to a twentieth of
 	// it; larger ones pass one at a time. The default is 256 MiB. See [Sizer].
 	Budget int64
+
+	// ResultSize is about how many bytes one result of the map function holds. It
+	// counts only until the first has been made and measured. The default, for a
+	// type whose size can vary, is a 24th of Budget, so that at most four
+	// workers begin; set it if items are so slow that all should begin at once.
+	ResultSize int64
 
 	// Drop is the most failed items that may be left out. They are listed in
 	// a [*PartialError]. By default the first failed item stops the merge.
@@ -68,6 +74,7 @@ func (o Options) validate() error {
 		{"Workers", int64(o.Workers)},
 		{"ChunkSize", int64(o.ChunkSize)},
 		{"Budget", o.Budget},
+		{"ResultSize", o.ResultSize},
 		{"Drop", int64(o.Drop)},
 		{"CheckpointEvery", int64(o.CheckpointEvery)},
 		{"MaxOpen", int64(o.MaxOpen)},
@@ -95,7 +102,9 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// eighths returns n eighths of the budget. The collector lets the heap reach
-// twice what is live, so a merge has four to spend: two on items on their way,
-// one on partial results, and one on what combining and encoding allocate.
-func (o Options) eighths(n int64) int64 { return o.Budget / 8 * n }
+// eighths returns n eighths of the heap that a merge plans for. The collector
+// lets the heap reach twice what is live, so a merge has four to spend: two on
+// items on their way, one on partial results, and one on what combining and
+// encoding allocate. A third of the budget is set aside first, because what is
+// allocated during a collection counts as live, and so is doubled too.
+func (o Options) eighths(n int64) int64 { return o.Budget / 12 * n }

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -63,8 +64,13 @@ func (disk) Remove(name string) error {
 	return errors.Join(removeDrafts(name), removeFile(name))
 }
 
-// Spill unlinks the file at once, so that not even a kill leaves it behind.
+// Spill makes a file with no name, so that not even a kill leaves it behind.
+// Where the system cannot, as on NFS, the file is unlinked while still empty.
 func (disk) Spill(dir string) (SpillFile, error) {
+	dir = cmp.Or(dir, os.TempDir())
+	if f, err := createNameless(dir); err == nil {
+		return f, nil
+	}
 	f, err := os.CreateTemp(dir, "millrace-spill-")
 	if err != nil {
 		return nil, err

@@ -64,6 +64,21 @@ func withRill(n, rounds int) (uint64, error) {
 	return total, err
 }
 
+// withRillOrdered is rill with merge's promise that items are combined in order.
+func withRillOrdered(n, rounds int) (uint64, error) {
+	mapped := rill.OrderedMap(rill.FromSeq(count(n), nil), runtime.GOMAXPROCS(0), func(i int) (uint64, error) { return scramble(i, rounds), nil })
+	total, _, err := rill.Reduce(mapped, 1, add)
+	return total, err
+}
+
+// withRillParallel is rill with as many reducers as mappers, as merge has.
+func withRillParallel(n, rounds int) (uint64, error) {
+	workers := runtime.GOMAXPROCS(0)
+	mapped := rill.OrderedMap(rill.FromSeq(count(n), nil), workers, func(i int) (uint64, error) { return scramble(i, rounds), nil })
+	total, _, err := rill.Reduce(mapped, workers, add)
+	return total, err
+}
+
 // withRillBatches is rill for a user who rewrites the function to take batches.
 func withRillBatches(n, rounds int) (uint64, error) {
 	batches := rill.Batch(rill.FromSeq(count(n), nil), 1024, -1)
@@ -93,6 +108,8 @@ func BenchmarkMapReduce(b *testing.B) {
 			{"merge", func(n, rounds int) (uint64, error) { return withMerge(merge.Range(0, n), rounds) }},
 			{"merge-iterator", func(n, rounds int) (uint64, error) { return withMerge(merge.Seq(count(n)), rounds) }},
 			{"rill", withRill},
+			{"rill-ordered", withRillOrdered},
+			{"rill-parallel", withRillParallel},
 			{"rill-batches", withRillBatches},
 		} {
 			b.Run(load.name+"/"+way.name, func(b *testing.B) {

@@ -27,7 +27,7 @@ func main() {
 	kind := flag.String("merge", "reduce", "reduce, mapreduce, fold, map or sorted")
 	budget := flag.Int64("budget", 256, "the budget, in `MiB`")
 	total := flag.Int("total", 5120, "the size of all results, in `MiB`")
-	item := flag.Int("item", 16384, "the size of one result, in `KiB`")
+	item := flag.Int("item", 10240, "the size of one result, in `KiB`")
 	workers := flag.Int("workers", 0, "the number of workers")
 	flag.Parse()
 
