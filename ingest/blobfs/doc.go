@@ -11,5 +11,5 @@
 // An object is a file, and a prefix that ends in a slash is a folder. A file is fetched in chunks, each a ranged
 // request, several at a time. A request that fails or stalls is tried again with backoff, from the byte at which it
 // stopped. An open file never mixes two versions of an object: if the object is replaced, reading fails with
-// [ErrChanged].
+// [github.com/millrace/millrace/ingest.ErrChanged].
 package blobfs

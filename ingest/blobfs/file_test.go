@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/blobfs"
 	"github.com/millrace/millrace/ingest/internal/formattest"
 )
@@ -104,7 +105,7 @@ func TestAReplacedObjectIsAnError(t *testing.T) {
 			time.Sleep(test.pause)
 			formattest.Must(io.ReadFull(f, make([]byte, 10)))
 			s.put("x", test.replacement, time.Now())
-			if rest, err := io.ReadAll(f); !errors.Is(err, blobfs.ErrChanged) || !bytes.HasPrefix(noise(100)[10:], rest) {
+			if rest, err := io.ReadAll(f); !errors.Is(err, ingest.ErrChanged) || !bytes.HasPrefix(noise(100)[10:], rest) {
 				t.Errorf("%s: got %d more bytes, and %v", name, len(rest), err)
 			}
 		})

@@ -15,12 +15,7 @@ import (
 
 	"gocloud.dev/blob"
 	"golang.org/x/sync/semaphore"
-
-	"github.com/millrace/millrace/ingest/internal/listing"
 )
-
-// ErrChanged reports an object that was replaced while it was being read, or after its dataset was opened.
-var ErrChanged = listing.ErrChanged
 
 // Options tunes an [FS]. The zero value suits a dataset of large files.
 type Options struct {

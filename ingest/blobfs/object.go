@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
+
+	"github.com/millrace/millrace/ingest"
 )
 
 // Every response carries the object's size and time of modification, and that is how a replacement is noticed. But
@@ -18,6 +21,8 @@ const (
 	// maxSkew is how far our clock may be from the service's before S3 and Azure refuse our signatures.
 	maxSkew = 15 * time.Minute
 )
+
+var errReplaced = fmt.Errorf("%w: the object was replaced while it was being read", ingest.ErrChanged)
 
 // An object is one version of a key.
 type object struct {
@@ -42,8 +47,8 @@ func (o *object) fetch(ctx context.Context, p []byte, off int64) error {
 		n, err := o.get(ctx, p, off, progress)
 		p, off = p[n:], off+int64(n)
 		// A range beyond the end of a shorter replacement fails with an error that does not say so.
-		if err != nil && n == 0 && lasting(err) == nil && errors.Is(o.confirm(ctx), ErrChanged) {
-			return ErrChanged
+		if err != nil && n == 0 && lasting(err) == nil && errors.Is(o.confirm(ctx), errReplaced) {
+			return errReplaced
 		}
 		return err
 	})
@@ -60,7 +65,7 @@ func (o *object) get(ctx context.Context, p []byte, off int64, progress func()) 
 	}
 	defer r.Close()
 	if r.Size() != o.info.size || r.ModTime().Unix() != o.info.modified.Unix() {
-		return 0, ErrChanged
+		return 0, errReplaced
 	}
 	done := 0
 	for {
@@ -87,7 +92,7 @@ func (o *object) confirm(ctx context.Context) error {
 	asked := time.Now()
 	now, err := o.head(ctx, o.key)
 	if err != nil || now.etag != o.info.etag || now.Version() != o.info.Version() {
-		return cmp.Or(err, ErrChanged)
+		return cmp.Or(err, errReplaced)
 	}
 	if asked.Sub(o.seen) > settling {
 		o.settled.Store(true)

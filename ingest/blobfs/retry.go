@@ -57,7 +57,7 @@ func (s *store) attempt(ctx context.Context, request func(context.Context, func(
 // lasting returns err, in the terms of package fs where it has them, if another attempt would fail in the same way;
 // otherwise nil.
 func lasting(err error) error {
-	if errors.Is(err, ErrChanged) {
+	if errors.Is(err, errReplaced) {
 		return err
 	}
 	switch gcerrors.Code(err) {

@@ -24,6 +24,7 @@ import (
 	_ "gocloud.dev/blob/s3blob"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/blobfs"
 	"github.com/millrace/millrace/ingest/internal/formattest"
 	"github.com/millrace/millrace/ingest/internal/listing"
@@ -141,7 +142,7 @@ func TestS3ObjectReplacedInMidRead(t *testing.T) {
 		f := formattest.Must(blobfs.New(bucket, blobfs.Options{ChunkSize: 100}).Open("x"))
 		formattest.Must(io.ReadFull(f, make([]byte, 100)))
 		upload(t, bucket, map[string][]byte{"x": make([]byte, size)})
-		if rest, err := io.ReadAll(f); !errors.Is(errors.Join(err, f.Close()), blobfs.ErrChanged) || len(rest) > 0 {
+		if rest, err := io.ReadAll(f); !errors.Is(errors.Join(err, f.Close()), ingest.ErrChanged) || len(rest) > 0 {
 			t.Errorf("got %d more bytes, and %v", len(rest), err)
 		}
 	}

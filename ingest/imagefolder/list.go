@@ -44,19 +44,16 @@ func list(ctx context.Context, fsys fs.FS, opts Options) (*tree, error) {
 		return nil, err
 	}
 	if len(roots) == 1 && roots[0].Name == path.Clean(opts.Path) {
-		if t.top = roots[0].Name; !roots[0].Entry.IsDir() {
+		if t.top = roots[0].Name; roots[0].File != nil {
 			t.top = path.Dir(t.top)
 		}
 	}
+	if err := listing.Walk(ctx, fsys, listing.Folders(roots), hidden, t.add); err != nil {
+		return nil, err
+	}
 	matched := map[string][]string{}
 	for _, root := range roots {
-		switch _, walked := t.folders[root.Name]; {
-		case walked:
-		case root.Entry.IsDir():
-			if err := listing.Walk(ctx, fsys, root.Name, hidden, t.add); err != nil {
-				return nil, err
-			}
-		case root.Named || t.accept(".", root.Name):
+		if root.File != nil && (root.Named || t.accept(".", root.Name)) {
 			dir := path.Dir(root.Name)
 			matched[dir] = append(matched[dir], root.Name)
 		}

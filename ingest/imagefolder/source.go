@@ -20,7 +20,7 @@ const Unlabelled = -1
 // Options says which images to read, and how to number their classes.
 type Options struct {
 	// Path is a file, a folder or a glob within the file system; the default is its root. For a glob, the top of the
-	// tree is the folder before the first wildcard, so "train/*/*.jpg" has the classes of "train".
+	// tree is the folder before the first wildcard: "train/*/*.jpg" has the classes of "train" that hold a match.
 	Path string
 	// Classes, if set, fixes the numbering: a label is a position in this list. Pass the training set's
 	// [Source.Classes] to open a validation set that may lack some. Images in a class not listed are an error.
@@ -69,7 +69,7 @@ func (s *Source) Read(ctx context.Context, part int, from int64, pool *ingest.Po
 			return
 		}
 		var record ingest.Record[vision.Image]
-		buffer, err := readFile(listing.Bind(ctx, s.fsys), s.parts[part].Name, pool)
+		buffer, err := readFile(ctx, s.fsys, s.parts[part].Name, pool)
 		defer buffer.Release()
 		switch {
 		case ctx.Err() != nil:
@@ -84,8 +84,8 @@ func (s *Source) Read(ctx context.Context, part int, from int64, pool *ingest.Po
 	}
 }
 
-func readFile(fsys fs.FS, name string, pool *ingest.Pool) (*ingest.Buffer, error) {
-	f, err := fsys.Open(name)
+func readFile(ctx context.Context, fsys fs.FS, name string, pool *ingest.Pool) (*ingest.Buffer, error) {
+	f, err := listing.OpenName(ctx, fsys, name)
 	if err != nil {
 		return nil, err
 	}

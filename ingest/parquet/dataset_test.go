@@ -124,7 +124,7 @@ func TestVersionsFollowContentAndNotTime(t *testing.T) {
 		t.Error(diff)
 	}
 	for _, err := range src.Read(t.Context(), 0, 0, nil) {
-		wantError(t, err, "has changed since it was listed")
+		wantError(t, err, "not the one that was listed")
 	}
 }
 

@@ -42,10 +42,8 @@ func Find(ctx context.Context, fsys fs.FS, pattern string, kind Kind) ([]File, e
 	if err != nil {
 		return nil, err
 	}
-	for _, root := range roots {
-		if err := f.add(ctx, root); err != nil {
-			return nil, err
-		}
+	if err := f.add(ctx, roots); err != nil {
+		return nil, err
 	}
 	if len(f.files) == 0 {
 		return nil, Empty(kind.What, pattern, f.other)
@@ -62,14 +60,15 @@ type finder struct {
 	other string // the first, by name, of the files that kind turned down
 }
 
-func (f *finder) add(ctx context.Context, root Root) error {
-	if !root.Entry.IsDir() {
-		if !root.Named && !f.accept(root.Name) {
-			return nil
+func (f *finder) add(ctx context.Context, roots []Root) error {
+	for _, root := range roots {
+		if root.File != nil && (root.Named || f.accept(root.Name)) {
+			if err := f.keep(root.Name, root.File); err != nil {
+				return err
+			}
 		}
-		return f.keep(root.Name, root.Entry)
 	}
-	return Walk(ctx, f.fsys, root.Name, Hidden, func(dir string, entries []fs.DirEntry) error {
+	return Walk(ctx, f.fsys, Folders(roots), Hidden, func(dir string, entries []fs.DirEntry) error {
 		for _, entry := range entries {
 			name := path.Join(dir, entry.Name())
 			if !f.accept(name) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,9 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/internal/listing"
 )
 
@@ -50,6 +54,11 @@ func TestFindTakesAFileAFolderOrAGlob(t *testing.T) {
 		"odd [1]":          "odd [1]/z.tar",
 		"a/s-{09..10}.tar": "a/s-09.tar|a/s-10.tar",
 		"a/s-{08,10}.tar":  "a/s-08.tar|a/s-10.tar",
+		"{a-1/deep,b}/*":   "a-1/deep/y.tar",
+		"*/deep/y.tar":     "a-1/deep/y.tar",
+		"**/_tmp/*":        "a/_tmp/x.tar",
+		`odd \[1\]/*.tar`:  "odd [1]/z.tar",
+		"o*/**/*.tar":      "odd [1]/z.tar",
 	} {
 		files, err := listing.Find(t.Context(), fsys, pattern, tars)
 		if got := strings.Join(names(files), "|"); err != nil || got != want {
@@ -90,12 +99,14 @@ func TestFindFollowsLinksButNotLoops(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	files, err := listing.Find(t.Context(), os.DirFS(dir), "data", tars)
-	if want := []string{"data/more/x.tar", "data/y.tar", "data/z.tar"}; err != nil || !slices.Equal(names(files), want) {
-		t.Fatalf("got %v, %v; want %v", files, err, want)
-	}
-	if files[2].Size != files[1].Size {
-		t.Errorf("the link has size %d, its target %d", files[2].Size, files[1].Size)
+	for _, pattern := range []string{"data", "data/**", "data/**/*.tar"} {
+		files, err := listing.Find(t.Context(), os.DirFS(dir), pattern, tars)
+		if want := []string{"data/more/x.tar", "data/y.tar", "data/z.tar"}; err != nil || !slices.Equal(names(files), want) {
+			t.Fatalf("%s: got %v, %v; want %v", pattern, files, err, want)
+		}
+		if files[2].Size != files[1].Size {
+			t.Errorf("%s: the link has size %d, its target %d", pattern, files[2].Size, files[1].Size)
+		}
 	}
 
 	if err := os.Symlink("gone", filepath.Join(dir, "data", "lost.tar")); err != nil {
@@ -104,6 +115,53 @@ func TestFindFollowsLinksButNotLoops(t *testing.T) {
 	if _, err := listing.Find(t.Context(), os.DirFS(dir), "data", tars); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a shard whose link leads nowhere gave %v", err)
 	}
+}
+
+func TestAPipeIsRefusedWithoutOpeningIt(t *testing.T) {
+	_, err := listing.Find(t.Context(), fstest.MapFS{"x.tar": {Mode: fs.ModeNamedPipe}}, "x.tar", tars)
+	if err == nil || !strings.Contains(err.Error(), "x.tar is a pipe") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestANameThatIsNotUTF8IsNamedAsTheCause(t *testing.T) {
+	for _, pattern := range []string{"", "*/*.tar", "caf\xe9"} {
+		_, err := listing.Find(t.Context(), tree("caf\xe9/x.tar"), pattern, tars)
+		if !errors.Is(err, fs.ErrInvalid) || !strings.Contains(err.Error(), `"caf\xe9" is not UTF-8`) {
+			t.Errorf("%q: got %v", pattern, err)
+		}
+	}
+}
+
+// Doublestar's own Match is the definition of a glob, for names that are not hidden.
+func TestAGlobFindsWhatItMatchesAndAllBelow(t *testing.T) {
+	all := []string{"a/a/a.tar", "a/a/b/b.tar", "a/b.tar", "ab/b/a.tar", "b.tar", "b/ab.tar"}
+	elements := []string{"*", "**", "a", "b", "a*", "?", "[ab]", "{a,ab}", "{a/a,b}", "*.tar", "b.tar"}
+	for _, first := range elements {
+		for _, second := range elements {
+			for _, third := range append(elements, "") {
+				pattern := path.Join(first, second, third)
+				want := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+					for name != "." && !matches(pattern, name) {
+						name = path.Dir(name)
+					}
+					return name == "."
+				})
+				files, err := listing.Find(t.Context(), tree(all...), pattern, tars)
+				if !slices.Equal(names(files), want) || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
+					t.Errorf("%s: got %v, %v; want %v", pattern, names(files), err, want)
+				}
+			}
+		}
+	}
+}
+
+// matches differs from doublestar in that "x.tar/**" does not match the file x.tar, as in a shell.
+func matches(pattern, name string) bool {
+	if strings.HasSuffix(pattern, "/**") {
+		pattern += "/*"
+	}
+	return doublestar.MatchUnvalidated(pattern, name)
 }
 
 func TestFindStopsWhenCancelled(t *testing.T) {
@@ -126,7 +184,7 @@ func TestOpenRefusesARewrittenFile(t *testing.T) {
 	}
 	defer f.Close()
 	fsys["x.tar"].ModTime = time.Unix(1, 0)
-	if _, err := listing.Open(t.Context(), fsys, files[0]); !errors.Is(err, listing.ErrChanged) {
+	if _, err := listing.Open(t.Context(), fsys, files[0]); !errors.Is(err, ingest.ErrChanged) {
 		t.Errorf("got %v", err)
 	}
 }

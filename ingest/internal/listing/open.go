@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"unicode/utf8"
+
+	"github.com/millrace/millrace/ingest"
 )
 
 // ErrChanged reports a file that is no longer the one that was listed.
-var ErrChanged = errors.New("the file has changed since it was listed")
+var ErrChanged = fmt.Errorf("%w: the file is not the one that was listed", ingest.ErrChanged)
 
 // A bucket is a file system across a network, whose files have versions that are the same for every client.
 type bucket interface {
@@ -36,7 +39,7 @@ func Describe(name string, info fs.FileInfo) File {
 // Open opens a listed file, with its reads tied to ctx where fsys allows. It fails with [ErrChanged] if the file is
 // not the version that was listed.
 func Open(ctx context.Context, fsys fs.FS, file File) (fs.File, error) {
-	f, err := Bind(ctx, fsys).Open(file.Name)
+	f, err := OpenName(ctx, fsys, file.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -48,4 +51,22 @@ func Open(ctx context.Context, fsys fs.FS, file File) (fs.File, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
+}
+
+// OpenName is [Open] for whichever version of a file is there.
+func OpenName(ctx context.Context, fsys fs.FS, name string) (fs.File, error) {
+	f, err := Bind(ctx, fsys).Open(name)
+	if err != nil {
+		return nil, explain(name, err)
+	}
+	return f, nil
+}
+
+// explain names the cause when a file system lists a name and then refuses it as an "invalid argument". Zip files made
+// on Windows often unpack to such names.
+func explain(name string, err error) error {
+	if utf8.ValidString(name) {
+		return err
+	}
+	return fmt.Errorf("the name %q is not UTF-8, so an fs.FS cannot open it: %w", name, fs.ErrInvalid)
 }

@@ -2,6 +2,7 @@ package listing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,16 +18,18 @@ const (
 	maxDepth = 64
 )
 
-// Walk calls visit, concurrently and in no order, for root and each folder below it, with the folder's regular files
+// Walk calls visit, concurrently and in no order, for each root and each folder below it, with the folder's regular files
 // in no order. It leaves out the names that skip reports, follows symbolic links, and does not enter a folder that it
 // is already inside. A link that leads nowhere counts as a file, whose Info fails.
-func Walk(ctx context.Context, fsys fs.FS, root string, skip func(base string) bool,
+func Walk(ctx context.Context, fsys fs.FS, roots []string, skip func(base string) bool,
 	visit func(dir string, files []fs.DirEntry) error,
 ) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(walkers)
 	w := walker{fsys: Bind(ctx, fsys), skip: skip, visit: visit, group: group}
-	group.Go(func() error { return w.walk(ctx, &folder{name: root}) })
+	for _, root := range roots {
+		group.Go(func() error { return w.walk(ctx, &folder{name: root}) })
+	}
 	return group.Wait()
 }
 
@@ -52,8 +55,10 @@ func (w *walker) walk(ctx context.Context, dir *folder) error {
 		return fmt.Errorf("%s: folders are nested more than %d deep", dir.name, maxDepth)
 	}
 	entries, err := w.read(dir)
-	if err != nil {
-		return err
+	if errors.Is(err, errLoop) {
+		return nil
+	} else if err != nil {
+		return explain(dir.name, err)
 	}
 	files := entries[:0]
 	for _, entry := range entries {
@@ -76,8 +81,9 @@ func (w *walker) walk(ctx context.Context, dir *folder) error {
 	return w.visit(dir.name, files)
 }
 
-// read returns a folder's entries, or none if the folder is one of its own ancestors. It goes through Open because
-// [fs.ReadDir] sorts, which callers do better themselves.
+var errLoop = errors.New("the folder is one of its own ancestors")
+
+// read returns a folder's entries. It goes through Open because [fs.ReadDir] sorts, which callers do better themselves.
 func (w *walker) read(dir *folder) ([]fs.DirEntry, error) {
 	if _, ok := w.fsys.(bucket); ok {
 		return fs.ReadDir(w.fsys, dir.name) // it has no links, and Open would cost two more requests
@@ -92,7 +98,7 @@ func (w *walker) read(dir *folder) ([]fs.DirEntry, error) {
 	}
 	for above := dir.parent; above != nil; above = above.parent {
 		if os.SameFile(above.info, dir.info) {
-			return nil, nil
+			return nil, errLoop
 		}
 	}
 	if d, ok := f.(fs.ReadDirFile); ok {
