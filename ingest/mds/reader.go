@@ -28,6 +28,9 @@ func openShard(ctx context.Context, fsys fs.FS, s *shard, pool *ingest.Pool) (st
 	if err != nil {
 		return nil, err
 	}
+	if err := in.Foreign(); err != nil {
+		return nil, errors.Join(err, in.Close())
+	}
 	if in, err = in.Decompress(s.codec); err != nil {
 		return nil, err
 	}

@@ -67,7 +67,11 @@ func (s Sample) Bytes(fields ...string) ([]byte, error) {
 	for name := range s.Fields() {
 		there = append(there, name)
 	}
-	return nil, fmt.Errorf("webdataset: sample %q has %w %q among %q", s.Key(), ErrNoField, wanted, there)
+	hint := ""
+	if len(there) == 1 {
+		hint = " (a sample's members must be neighbours, as tar --sort=name makes them)"
+	}
+	return nil, fmt.Errorf("webdataset: sample %q has %w %q among %q%s", s.Key(), ErrNoField, wanted, there, hint)
 }
 
 func lookup[Name string | []byte](s Sample, field Name) ([]byte, bool) {

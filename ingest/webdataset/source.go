@@ -4,13 +4,15 @@ import (
 	"context"
 	"io/fs"
 	"iter"
-	"slices"
-	"strings"
+	"regexp"
 
 	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/internal/listing"
 	"github.com/millrace/millrace/ingest/internal/stream"
 )
+
+// shardName matches xz and bzip2 too, which are not read: an error is better than a dataset that silently shrinks.
+var shardName = regexp.MustCompile(`(?i)\.(tar(\.(gz|zstd?|xz|bz2))?|tgz)$`)
 
 // Options says which shards to read.
 type Options struct {
@@ -26,12 +28,9 @@ type Source struct {
 
 // Open lists the shards.
 func Open(ctx context.Context, fsys fs.FS, opts Options) (*Source, error) {
-	extensions := []string{".tar", ".tar.gz", ".tgz", ".tar.zst"}
 	files, err := stream.FindFiles(ctx, fsys, opts.Path, listing.Kind{
-		What: "shards (" + strings.Join(extensions, " ") + ")",
-		Accept: func(base string) bool {
-			return slices.ContainsFunc(extensions, func(e string) bool { return strings.HasSuffix(strings.ToLower(base), e) })
-		},
+		What:   "shards (.tar .tar.gz .tgz .tar.zst)",
+		Accept: shardName.MatchString,
 	})
 	if err != nil {
 		return nil, wrap(err)

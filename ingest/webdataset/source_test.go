@@ -207,12 +207,32 @@ func TestDamageIsNamed(t *testing.T) {
 		"two tar files joined":           slices.Concat(good, good),
 		"decompressing gzip":             badSum,
 		"over the size limit":            huge.Bytes(),
+		"gzip: invalid header":           append(padded(gzipped(good), 10<<10), "more, and not gzip"...),
+		"Git LFS pointer":                []byte("version https://git-lfs.github.com/spec/v1\n"),
+		"xz compression":                 []byte("\xfd7zXZ\x00\x00\x04"),
+		"bzip2 compression":              []byte("BZh91AY&SY...."),
 	} {
 		got := formattest.Read(t, open(oneShard(file)))
 		if len(got.Lost) != 1 {
 			t.Fatalf("%s: got %+v", want, got)
 		}
 		formattest.Mentions(t, got.Lost[0], want)
+	}
+}
+
+func TestGzipMayComeInPiecesAndBePadded(t *testing.T) {
+	file := plain("a.x=1", "b.x=2")
+	pieces := slices.Concat(gzipped(file[:700]), gzipped(nil), gzipped(file[700:]))
+	for _, file := range [][]byte{pieces, padded(gzipped(file), 10<<10)} {
+		if got := show(formattest.Values(t, open(oneShard(file)))); !slices.Equal(got, []string{"a: x=1", "b: x=2"}) {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
+func TestAShardThatCannotBeDecompressedIsStillListed(t *testing.T) {
+	if parts := open(fstest.MapFS{"a.TAR": {}, "b.tar.xz": {}, "b.tar.idx": {}}).Parts(); len(parts) != 2 {
+		t.Errorf("got %v", parts)
 	}
 }
 

@@ -164,8 +164,8 @@ func (t *tarReader) end() error {
 		case len(block) == 0 && !errors.Is(err, io.EOF):
 			return err
 		case !padding(t.Offset()-start, t.Offset()):
-			return fmt.Errorf("the last %d bytes are zeros, too many for padding: the shard was not written in full",
-				t.Offset()-start)
+			return fmt.Errorf("the last %d bytes are zeros, too many for padding: the shard was not written in full, "+
+				"or was made with an unusual tar --blocking-factor", t.Offset()-start)
 		case errors.Is(err, io.EOF):
 			return io.EOF
 		default:

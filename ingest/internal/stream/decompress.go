@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -93,12 +94,42 @@ func (d *decompressor) open(in io.Reader) (ratio int64, err error) {
 	// Inflating has a fast path for this very type.
 	buffered := bufio.NewReaderSize(in, 32<<10)
 	if d.codec == Gzip {
-		d.source, err = gzip.NewReader(buffered)
+		members := &gzipMembers{in: buffered}
+		d.source, err = members, members.start()
 	} else {
 		d.rest = buffered
 		d.source, err = zlib.NewReader(buffered)
 	}
 	return deflateRatio, err
+}
+
+// gzipMembers reads gzip files joined end to end, and passes over zeros after each, as gzip itself does. The tar of
+// macOS and the BSDs pads its compressed output so when it writes to a pipe.
+type gzipMembers struct {
+	in     *bufio.Reader
+	member gzip.Reader
+}
+
+func (g *gzipMembers) start() error {
+	for {
+		b, err := g.in.ReadByte()
+		if err != nil {
+			return err
+		}
+		if b != 0 {
+			err = cmp.Or(g.in.UnreadByte(), g.member.Reset(g.in))
+			g.member.Multistream(false)
+			return cut(err)
+		}
+	}
+}
+
+func (g *gzipMembers) Read(p []byte) (int, error) {
+	n, err := g.member.Read(p)
+	if err == io.EOF { //nolint:errorlint // a reader's end is never wrapped
+		err = g.start()
+	}
+	return n, err
 }
 
 func (d *decompressor) Read(p []byte) (int, error) {

@@ -3,7 +3,9 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/internal/listing"
@@ -52,5 +54,24 @@ func (f Files) Open(ctx context.Context, part, n int, plain func(header []byte) 
 	if err != nil && int64(len(head)) < f.Files[part].Size {
 		return nil, errors.Join(cut(err), r.Close())
 	}
-	return r.Decompress(Sniff(head))
+	codec := Sniff(head)
+	if err := r.Foreign(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r.Decompress(codec)
+}
+
+// Foreign returns an error if the file, from its start, is one of those that people have in place of a shard.
+func (r *Reader) Foreign() error {
+	const lfsPointer = "version https://git-lfs"
+	head, _ := r.Peek(len(lfsPointer)) // the next read meets the same failure
+	switch head := string(head); {
+	case head == lfsPointer:
+		return errors.New("the file is a Git LFS pointer (run git lfs pull)")
+	case strings.HasPrefix(head, "\xfd7zXZ\x00"):
+		return fmt.Errorf("xz compression: %w", errors.ErrUnsupported)
+	case strings.HasPrefix(head, "BZh") && strings.Contains(head, "1AY&SY"):
+		return fmt.Errorf("bzip2 compression: %w", errors.ErrUnsupported)
+	}
+	return nil
 }
