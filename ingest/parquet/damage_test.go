@@ -9,12 +9,15 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"testing/fstest"
 
 	parquetgo "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/millrace/millrace/ingest"
+	"github.com/millrace/millrace/ingest/ingesttest"
+	"github.com/millrace/millrace/ingest/internal/formattest"
 	"github.com/millrace/millrace/ingest/parquet"
 )
 
@@ -102,6 +105,44 @@ func TestErrorsNameTheCause(t *testing.T) {
 		_, err := tryAll[numbered](t, oneFile(data), parquet.Options{})
 		wantError(t, err, "a.parquet", want)
 	}
+}
+
+func TestAFileWithoutAFooterIsLeftToTheSkipPolicy(t *testing.T) {
+	good := encode(t, count(100), parquetgo.MaxRowsPerRowGroup(25))
+	pages, _ := splitFooter(good)
+	fsys := fstest.MapFS{
+		"a.parquet": {Data: good[:len(good)/2]}, "b.parquet": {Data: good},
+		"c.parquet": {}, "d.parquet": {Data: joinFooter(pages, []byte("\xff\xff"))},
+	}
+	if columns, err := parquet.Columns(t.Context(), fsys, parquet.Options{}); len(columns) != 1 {
+		t.Errorf("got %v, %v", columns, err)
+	}
+	_, err := tryAll[numbered](t, fsys, parquet.Options{})
+	wantError(t, err, "a.parquet: record 0 and all after it are lost", "cut short")
+
+	for _, ranks := range []int{1, 3} {
+		var lost []string
+		skip := ingest.Skip{Count: 3, Report: func(err error) {
+			if part, ok := errors.AsType[*ingest.PartError](err); ok {
+				lost = append(lost, part.Part)
+			}
+		}}
+		rows, source := 0, open[numbered](t, fsys, parquet.Options{})
+		for rank := range ranks {
+			opts := ingest.Options{Shuffle: true, Rank: rank, Ranks: ranks, Skip: skip}
+			rows += formattest.Epochs(t, source, opts, func(row numbered) (numbered, error) { return row, nil })()
+		}
+		if slices.Sort(lost); rows != 100 || !slices.Equal(lost, []string{"a.parquet", "c.parquet", "d.parquet"}) {
+			t.Errorf("%d ranks got %d rows, and lost %q", ranks, rows, lost)
+		}
+	}
+}
+
+// Ranks whose listings differed would repeat and lose records.
+func TestAFailedReadOfAFooterIsNoDamage(t *testing.T) {
+	fsys := ingesttest.FaultyFS(numberedFiles(t, "a.parquet", "b.parquet"), ingesttest.Fault{Path: "b.parquet", Offset: 3})
+	_, err := parquet.Open[numbered](t.Context(), fsys, parquet.Options{})
+	wantError(t, err, "b.parquet")
 }
 
 func TestRowsWithoutColumns(t *testing.T) {

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,10 +49,14 @@ type rowGroup struct {
 	plan   *plan
 	rows   int64
 	chunks []colfile.Chunk // by leaf of the plan; zero for a partition
+	lost   error           // why none of it can be read
 }
 
 // Open lists a dataset and reads the footer of each file. T is a struct, or [Row]. Files may have different schemas,
 // as long as each that has rows suits T.
+//
+// A file whose footer is missing or damaged becomes a part that fails when it is read, so that a loader's skip policy
+// decides on it, as on damage in any format. If there is no other file, Open fails.
 func Open[T any](ctx context.Context, fsys fs.FS, opts Options) (*Source[T], error) {
 	groups, parts, err := survey(ctx, fsys, reflect.TypeFor[T](), opts)
 	if err != nil {
@@ -60,7 +65,8 @@ func Open[T any](ctx context.Context, fsys fs.FS, opts Options) (*Source[T], err
 	return &Source[T]{fsys: fsys, parts: parts, groups: groups}, nil
 }
 
-// Parts returns the row groups that have rows, named as in "train/part-0.parquet#3".
+// Parts returns the row groups that have rows, named as in "train/part-0.parquet#3", and the files that have no
+// usable footer.
 func (s *Source[T]) Parts() []ingest.Part { return s.parts }
 
 func (o Options) check(t reflect.Type) error {
@@ -84,7 +90,7 @@ func (o Options) check(t reflect.Type) error {
 
 // A surveyed file has been matched with the Go type.
 type surveyed struct {
-	parquet bool
+	parquet bool // it has a footer
 	groups  []rowGroup
 	parts   []ingest.Part
 	err     error
@@ -119,6 +125,8 @@ func survey(ctx context.Context, fsys fs.FS, t reflect.Type, opts Options) (grou
 	}
 	first := slices.IndexFunc(files, func(f surveyed) bool { return f.parquet })
 	switch {
+	case first < 0 && len(groups) > 0:
+		return nil, nil, fmt.Errorf("%s: %w", parts[0].Name, groups[0].lost)
 	case first < 0:
 		return nil, nil, d.noFiles()
 	case len(parts) == 0 && files[first].unfit != nil:
@@ -129,6 +137,10 @@ func survey(ctx context.Context, fsys fs.FS, t reflect.Type, opts Options) (grou
 
 func (d *dataset) survey(ctx context.Context, file listing.File, plans *planCache) surveyed {
 	footer, err := d.footer(ctx, file)
+	if isLost(err) {
+		part := ingest.Part{Name: file.Name, Records: ingest.Unknown, Bytes: file.Size}
+		return surveyed{groups: []rowGroup{{lost: err}}, parts: []ingest.Part{part}}
+	}
 	if footer == nil {
 		return surveyed{err: err}
 	}
@@ -147,8 +159,11 @@ func (d *dataset) survey(ctx context.Context, file listing.File, plans *planCach
 				continue
 			}
 			if group.chunks[i] = g.Chunks[leaf.Column]; group.chunks[i].Err != nil {
-				return surveyed{err: fmt.Errorf("row group %d: column %q: %w", g.Index, leaf.path, group.chunks[i].Err)}
+				group.lost = fmt.Errorf("column %q: %w", leaf.path, group.chunks[i].Err)
 			}
+		}
+		if errors.Is(group.lost, errors.ErrUnsupported) {
+			return surveyed{err: fmt.Errorf("row group %d: %w", g.Index, group.lost)}
 		}
 		s.groups = append(s.groups, group)
 		s.parts = append(s.parts, ingest.Part{
@@ -199,10 +214,14 @@ func Columns(ctx context.Context, fsys fs.FS, opts Options) ([]Column, error) {
 		return nil, fmt.Errorf("parquet: %w", err)
 	}
 	var schema *colfile.Node
+	var lost error // of the first file without a footer
 	for _, file := range d.files {
 		footer, err := d.footer(ctx, file)
 		if err != nil {
-			return nil, fmt.Errorf("parquet: %s: %w", file.Name, err)
+			if err = fmt.Errorf("parquet: %s: %w", file.Name, err); !isLost(err) {
+				return nil, err
+			}
+			lost = cmp.Or(lost, err)
 		}
 		if footer != nil {
 			if schema = footer.Schema; len(footer.Groups) > 0 {
@@ -211,7 +230,7 @@ func Columns(ctx context.Context, fsys fs.FS, opts Options) ([]Column, error) {
 		}
 	}
 	if schema == nil {
-		return nil, fmt.Errorf("parquet: %w", d.noFiles())
+		return nil, cmp.Or(lost, fmt.Errorf("parquet: %w", d.noFiles()))
 	}
 	var columns []Column
 	for _, f := range withPartitions(schema, d.partitions).Fields {

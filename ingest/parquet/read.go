@@ -60,8 +60,8 @@ func (s *Source[T]) Read(ctx context.Context, part int, from int64, pool *ingest
 }
 
 func (s *Source[T]) read(ctx context.Context, g *rowGroup, from int64, pool *ingest.Pool, yield func(ingest.Record[T], error) bool) error {
-	if from >= g.rows {
-		return nil
+	if g.lost != nil || from >= g.rows {
+		return g.lost
 	}
 	file, err := openFile(ctx, s.fsys, g.file)
 	if err != nil {

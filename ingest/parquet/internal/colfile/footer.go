@@ -22,8 +22,12 @@ const (
 	footerGuess = 64 << 10
 )
 
-// ErrNotParquet reports a file that neither starts nor ends as a Parquet file does.
-var ErrNotParquet = errors.New("not a Parquet file")
+var (
+	// ErrNotParquet reports a file that neither starts nor ends as a Parquet file does.
+	ErrNotParquet = errors.New("not a Parquet file")
+	// ErrFooter reports a Parquet file whose footer is missing, or makes no sense.
+	ErrFooter = errors.New("damaged footer")
+)
 
 // A Footer describes a file.
 type Footer struct {
@@ -91,7 +95,7 @@ func ReadFooter(r io.ReaderAt, size int64) (*Footer, error) {
 	}
 	footer, err := parseFooter(data, size-trailerSize-int64(len(data)))
 	if err != nil {
-		return nil, fmt.Errorf("damaged footer: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrFooter, err)
 	}
 	return footer, nil
 }
@@ -111,7 +115,7 @@ func footerBytes(r io.ReaderAt, size int64) ([]byte, error) {
 	n := int64(binary.LittleEndian.Uint32(trailer))
 	switch {
 	case n > size-trailerSize-int64(len(magic)):
-		return nil, fmt.Errorf("damaged footer: it claims %d bytes of a file of %d", n, size)
+		return nil, fmt.Errorf("%w: it claims %d bytes of a file of %d", ErrFooter, n, size)
 	case n > MaxFooter:
 		return nil, fmt.Errorf("the footer has %d bytes, and the limit is %d", n, MaxFooter)
 	case n <= int64(len(tail)):
@@ -134,7 +138,7 @@ func whyNoFooter(r io.ReaderAt, size int64) error {
 	case size == 0:
 		return fmt.Errorf("%w: it is empty", ErrNotParquet)
 	case start == magic:
-		return errors.New("no footer: the file was cut short, or is still being written")
+		return fmt.Errorf("%w: the file was cut short, or is still being written", ErrFooter)
 	case start == encryptedMagic:
 		return fmt.Errorf("the file is encrypted: %w", errors.ErrUnsupported)
 	case string(head) == lfsPointer:
