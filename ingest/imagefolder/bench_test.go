@@ -38,11 +38,7 @@ const million = 1_000_000
 // millionFiles makes a folder of hard links, so as not to fill the disk.
 func millionFiles(b *testing.B, classes int) string {
 	b.Helper()
-	scratch := os.Getenv("MILLRACE_SCRATCH")
-	if scratch == "" {
-		scratch = b.TempDir()
-	}
-	dir := filepath.Join(scratch, fmt.Sprintf("million-in-%d", classes))
+	dir := filepath.Join(formattest.Scratch(b), fmt.Sprintf("million-in-%d", classes), "folder")
 	name := func(i int) string {
 		return filepath.Join(dir, fmt.Sprintf("n%08d", i/(million/classes)), fmt.Sprintf("photo_%d.JPEG", i))
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/millrace/millrace/ingest/parquet"
 )
 
-// benchmark reads a folder that testdata/speed.py wrote, through a loader.
+// benchmark reads a folder that bench/peers/records.py wrote, through a loader.
 func benchmark[T any](b *testing.B, name string, batchSize int) {
 	b.Helper()
-	dir := os.Getenv("MILLRACE_PARQUET_BENCH")
+	dir := os.Getenv("MILLRACE_SCRATCH")
 	if dir == "" {
-		b.Skip("MILLRACE_PARQUET_BENCH is not set")
+		b.Skip("MILLRACE_SCRATCH is not set")
 	}
 	src := open[T](b, os.DirFS(filepath.Join(dir, name)), parquet.Options{})
 	for order, shuffle := range []string{"ordered", "shuffled"} {
@@ -33,12 +33,11 @@ func benchmark[T any](b *testing.B, name string, batchSize int) {
 					batch.Release()
 				}
 			}
-			b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "rows/s")
+			b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "records/s")
 		})
 	}
 }
 
-func BenchmarkPhotos(b *testing.B)      { benchmark[photo](b, "photos", 32) }
 func BenchmarkOneFile(b *testing.B)     { benchmark[photo](b, "one-file", 32) }
 func BenchmarkOneFileZstd(b *testing.B) { benchmark[photo](b, "one-file-zstd", 32) }
 

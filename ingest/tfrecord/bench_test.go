@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -38,21 +39,55 @@ func parseSmall(example tfrecord.Example) (small, error) {
 	return small{id, label, weight}, cmp.Or(idErr, labelErr, weightErr)
 }
 
-// BenchmarkSmallExamples reads and parses ten million Examples of three numbers. If MILLRACE_SCRATCH names a folder,
-// the files stay there, for testdata/small.py to time tf.data on them.
-func BenchmarkSmallExamples(b *testing.B) {
-	dir := filepath.Join(cmp.Or(os.Getenv("MILLRACE_SCRATCH"), b.TempDir()), "small-examples")
+// A text has room for its tokens, as a batch of padded sequences would.
+type text struct {
+	id     int64
+	length int
+	tokens [32]int64
+}
+
+func textExamples(n int) []tfrecord.Example {
+	var b tfrecord.Builder
+	random := rand.New(rand.NewPCG(1, 1))
+	examples := make([]tfrecord.Example, n)
+	for i := range examples {
+		tokens := make([]int64, random.IntN(33))
+		for j := range tokens {
+			tokens[j] = random.Int64N(50_000)
+		}
+		b.Reset()
+		b.Int64s("id", int64(i))
+		b.Int64s("tokens", tokens...)
+		examples[i] = bytes.Clone(b.Example())
+	}
+	return examples
+}
+
+func parseText(example tfrecord.Example) (t text, err error) {
+	t.id, err = example.Feature("id").Int64()
+	tokens, tokensErr := example.Feature("tokens").AppendInt64s(t.tokens[:0])
+	t.length = len(tokens)
+	return t, cmp.Or(err, tokensErr)
+}
+
+func BenchmarkScalars(b *testing.B) { benchmark(b, "example-scalars", smallExamples, parseSmall) }
+func BenchmarkTokens(b *testing.B)  { benchmark(b, "example-tokens", textExamples, parseText) }
+
+// benchmark reads and parses ten million Examples, in ten files.
+func benchmark[T any](b *testing.B, name string, examples func(int) []tfrecord.Example, parse func(tfrecord.Example) (T, error)) {
+	b.Helper()
+	dir := filepath.Join(formattest.Scratch(b), name)
 	if _, err := os.Stat(dir); err != nil {
 		formattest.Check(os.MkdirAll(dir, 0o777))
-		file := encode("", smallExamples(1_000_000))
+		file := encode("", examples(1_000_000))
 		for i := range 10 {
 			formattest.Check(os.WriteFile(filepath.Join(dir, fmt.Sprint("train-", i)), file, 0o666))
 		}
 	}
-	for _, shuffle := range []bool{false, true} {
-		b.Run(fmt.Sprint("shuffle=", shuffle), func(b *testing.B) {
-			opts := ingest.Options{BatchSize: 1024, Shuffle: shuffle}
-			formattest.Benchmark(b, formattest.Epochs(b, open(os.DirFS(dir)), opts, parseSmall))
+	for _, order := range []string{"ordered", "shuffled"} {
+		b.Run(order, func(b *testing.B) {
+			opts := ingest.Options{BatchSize: 1024, Shuffle: order == "shuffled"}
+			formattest.Benchmark(b, formattest.Epochs(b, open(os.DirFS(dir)), opts, parse))
 		})
 	}
 }

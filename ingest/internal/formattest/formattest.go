@@ -159,6 +159,16 @@ func Benchmark(b *testing.B, epoch func() int) {
 	b.ReportMetric(float64(records)/b.Elapsed().Seconds(), "records/s")
 }
 
+// Scratch returns a folder for a benchmark's dataset: the one that MILLRACE_SCRATCH names, where it stays for the next
+// run and for the peers, or else a temporary one.
+func Scratch(b *testing.B) string {
+	b.Helper()
+	if dir := os.Getenv("MILLRACE_SCRATCH"); dir != "" {
+		return dir
+	}
+	return b.TempDir()
+}
+
 // Python runs a script in one of the peers' environments, and returns its output. It skips the test unless
 // MILLRACE_PEERS names the folder that they were installed in.
 func Python(tb testing.TB, environment string, args ...string) string {
