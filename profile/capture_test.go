@@ -19,9 +19,18 @@ import (
 func TestAnyNameIsSafeAsAPath(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "my profilés")
 	cases := [][2]string{
-		{"q17", "q17"}, {"q17-2", "q17-2"}, {"q17", "q17-3"}, {"tpch/q1.sql", "tpch_q1.sql"}, {"tpch q1.sql", "tpch_q1.sql-2"},
-		{"../../up", "_._.._up"}, {".control", "_control"}, {"", "_"}, {".", "_-2"}, {"-rf $(x)\n\x00", "_rf___x___"},
-		{"résumé", "résumé"}, {strings.Repeat("é", 999), strings.Repeat("é", 50)},
+		{"q17", "q17"},
+		{"q17-2", "q17-2"},
+		{"q17", "q17-3"},
+		{"tpch/q1.sql", "tpch_q1.sql"},
+		{"tpch q1.sql", "tpch_q1.sql-2"},
+		{"../../up", "_._.._up"},
+		{".control", "_control"},
+		{"", "_"},
+		{".", "_-2"},
+		{"-rf $(x)\n\x00", "_rf___x___"},
+		{"résumé", "résumé"},
+		{strings.Repeat("é", 999), strings.Repeat("é", 50)},
 	}
 	for _, c := range cases {
 		capture, err := profile.Record(t.Context(), profile.Path(root), c[0], nothing, new(profiletest.Recorder))
@@ -73,10 +82,10 @@ func TestOutlierAndDifference(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := profiletest.NewFleet(t, 4)
 		session := open(t, fleet.Dir, profile.Options{Workers: 4})
-		take := func(function string, seconds ...time.Duration) *profile.Summary {
+		take := func(function string, seconds ...int) *profile.Summary {
 			c, err := session.Capture(t.Context(), "q", func(context.Context) error {
 				for worker, s := range seconds {
-					fleet.Recorders[worker].Spend(function, s*time.Second)
+					fleet.Recorders[worker].Spend(function, time.Duration(s)*time.Second)
 				}
 				return nil
 			})

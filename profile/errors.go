@@ -63,7 +63,7 @@ func (e *WorkerError) Unwrap() error { return e.cause }
 
 // Is reports whether target is the sentinel of e's Reason.
 func (e *WorkerError) Is(target error) bool {
-	_, other := target.(*WorkerError) //nolint:errorlint // Is compares one link of the chain.
+	_, other := target.(*WorkerError)
 	return !other && e.Reason != "failed" && e.Reason == reason(target)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"testing"
 
 	"github.com/millrace/millrace/profile"
@@ -24,7 +23,8 @@ func ExampleFlight() {
 
 	flight, err := profile.StartFlight(profile.FlightOptions{})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer flight.Close()
 	_, err = soak.Run(ctx, leakyStep, soak.Options{Iterations: 60, OnFailure: func(error) {

@@ -3,6 +3,11 @@
 // Run it under a memory limit of that size, with default GC settings:
 //
 //	systemd-run --user --scope -p MemoryMax=320M ./memory -merge reduce
+//
+// To merge the results of a cluster job, first write them, with no limit:
+//
+//	./memory -submit DIR
+//	systemd-run --user --scope -p MemoryMax=320M ./memory -job DIR
 package main
 
 import (
@@ -18,20 +23,31 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/millrace/millrace/cluster"
+	"github.com/millrace/millrace/cluster/local"
 	"github.com/millrace/millrace/merge"
 )
 
 const mib = 1 << 20
 
 func main() {
+	cluster.ServeIfWorker(makeVector)
 	kind := flag.String("merge", "reduce", "reduce, mapreduce, fold, map or sorted")
 	budget := flag.Int64("budget", 256, "the budget, in `MiB`")
 	total := flag.Int("total", 5120, "the size of all results, in `MiB`")
 	item := flag.Int("item", 10240, "the size of one result, in `KiB`")
 	workers := flag.Int("workers", 0, "the number of workers")
+	submit := flag.String("submit", "", "only write the results, as a cluster job in `DIR`")
+	jobDir := flag.String("job", "", "reduce or fold the results of the job in `DIR`")
 	flag.Parse()
 
 	j := job{items: *total << 10 / *item, length: *item << 10 / 8, opts: merge.Options{Budget: *budget * mib, Workers: *workers}}
+	if j.dir = *jobDir; *submit != "" {
+		if err := j.submit(*submit); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	began := time.Now()
 	if err := j.run(*kind); err != nil {
 		log.Fatal(err)
@@ -51,6 +67,25 @@ func main() {
 type job struct {
 	items, length int
 	opts          merge.Options
+	dir           string // of a cluster job that holds them, if there is one
+}
+
+type vectorSpec struct{ Index, Length int }
+
+var makeVector = cluster.NewTask("vector", func(ctx context.Context, v vectorSpec) ([]float64, error) {
+	return job{length: v.Length}.vector(ctx, v.Index)
+})
+
+func (j job) submit(dir string) error {
+	ctx, specs := context.Background(), make([]vectorSpec, j.items)
+	for i := range specs {
+		specs[i] = vectorSpec{i, j.length}
+	}
+	submitted, err := cluster.Submit(ctx, local.New(local.Options{}), makeVector, specs, cluster.Options{Dir: dir})
+	if err != nil {
+		return err
+	}
+	return errors.Join(submitted.Wait(ctx), submitted.Close())
 }
 
 func (j job) vector(_ context.Context, i int) ([]float64, error) {
@@ -88,14 +123,24 @@ func (j job) run(kind string) error {
 	saved := j.opts
 	saved.Checkpoint, saved.CheckpointEvery = filepath.Join(dir, "checkpoint"), time.Second
 
+	results := j.stream(ctx)
+	if j.dir != "" {
+		stored, err := cluster.OpenJob[[]float64](nil, j.dir)
+		if err != nil {
+			return err
+		}
+		defer stored.Close() //nolint:errcheck // It was only read.
+		results = stored
+	}
+
 	var got []float64
 	switch kind {
 	case "reduce":
-		got, err = merge.Reduce(ctx, j.stream(ctx), sum, saved)
+		got, err = merge.Reduce(ctx, results, sum, saved)
 	case "mapreduce":
 		got, err = merge.MapReduce(ctx, merge.Range(0, j.items), j.vector, sum, saved)
 	case "fold":
-		got, err = merge.Fold(ctx, j.stream(ctx), nil, sum, saved)
+		got, err = merge.Fold(ctx, results, nil, sum, saved)
 	case "map":
 		got, err = j.stalledMap(ctx)
 	case "sorted":
