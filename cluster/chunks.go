@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/millrace/millrace/cluster/internal/journal"
+	"github.com/millrace/millrace/cluster/internal/sim"
 	"github.com/millrace/millrace/internal/shareddir"
 )
 
@@ -32,6 +33,9 @@ type chunkRunner struct {
 
 func (s *session) runChunks(ctx context.Context) (err error) {
 	r := &chunkRunner{session: s, duty: s.launch.Duties[s.process.Index], done: map[int]map[int]bool{}, charges: map[int]tally{}}
+	if simulated, ok := sim.From(ctx); ok {
+		simulated.Ranked(r.duty.Rank)
+	}
 	r.chain = journal.NewChain(s.Dir, r.duty.Rank)
 	header, err := r.takeOver()
 	if err != nil {

@@ -103,8 +103,12 @@ func (f *fleet) hear(s Status) {
 	if vitals == nil && !s.State.Ended() {
 		f.stop(s.Process)
 	}
-	if old, known := f.d.view.processes[s.Process]; known && old.State.Ended() {
+	old := f.d.view.processes[s.Process]
+	if old.State.Ended() {
 		return
+	}
+	if s.State == Pending && s.Reason != "" && s.Reason != old.Reason && s.Index == 0 {
+		f.d.logger.Info("a process waits", "process", s.Process.String(), "reason", s.Reason)
 	}
 	f.d.view.processes[s.Process], f.changed = s, true
 	if vitals == nil {

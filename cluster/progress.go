@@ -30,6 +30,8 @@ type Progress struct {
 	// Pending and Running count processes, as a driver last saw them.
 	Pending int `json:"pending"`
 	Running int `json:"running"`
+	// Waiting is the engine's reason why one of the pending processes has not started, if it gives any.
+	Waiting string `json:"waiting,omitempty"`
 	// Attempts counts the times that a worker, or the group as a whole, began to work.
 	Attempts int `json:"attempts"`
 	// Failures, OutOfMemory and Preemptions count what was charged to each budget of [Retry].
@@ -55,6 +57,9 @@ func (p Progress) String() string {
 		if part.n > 0 {
 			text += fmt.Sprintf(", %d %s", part.n, part.what)
 		}
+	}
+	if p.Waiting != "" {
+		text += " (waiting: " + p.Waiting + ")"
 	}
 	return text
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/millrace/millrace/cluster/internal/sim"
 	"github.com/millrace/millrace/internal/shareddir"
 )
 
@@ -110,11 +111,16 @@ func (s *session) supervise(ctx context.Context, work func(context.Context) erro
 	defer s.insist(ctx, "its job ended or it was sent SIGTERM")()
 
 	done := make(chan error, 1)
-	go func() {
+	run := func() {
 		err := errors.New("the task called runtime.Goexit")
 		defer func() { done <- err }()
 		err = work(ctx)
-	}()
+	}
+	if simulated, ok := sim.From(ctx); ok {
+		simulated.Go(run)
+	} else {
+		go run()
+	}
 	ticker := time.NewTicker(s.launch.Policy.beat())
 	defer ticker.Stop()
 	for {

@@ -150,6 +150,7 @@ func (v *view) progress() (Progress, error) {
 		switch s.State {
 		case Pending:
 			p.Pending++
+			p.Waiting = max(p.Waiting, s.Reason)
 		case Running:
 			p.Running++
 		}

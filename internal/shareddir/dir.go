@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // ErrLocked is returned by [Dir.Lock] when somebody else holds the lock.
@@ -189,7 +190,7 @@ func (d *Dir) Sync(name string) error { return d.store.sync(d.Path(name)) }
 
 // Remove removes a file, or a directory ("." for d itself) with all in it. What is missing is no error.
 func (d *Dir) Remove(name string) error {
-	if err := d.check(d.Path(name)); err != nil {
+	if err := d.check(d.Path(name)); err != nil && !errors.Is(err, syscall.ENOSPC) { // Removing needs no room.
 		return err
 	}
 	return d.store.remove(d.Path(name))

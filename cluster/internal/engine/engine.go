@@ -4,7 +4,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -15,9 +14,6 @@ import (
 	"github.com/millrace/millrace/cluster/placement"
 )
 
-// ErrStopped is the cause with which a run's context ends after Stop or Remove.
-var ErrStopped = errors.New("stopped")
-
 // A Run is one life of a process, from when it is placed.
 type Run struct {
 	cluster.Process
@@ -25,10 +21,12 @@ type Run struct {
 	Need   placement.Resources
 	placement.Assignment
 	Restarts int
+	// JobNumber counts from 1 the jobs that the engine has been given.
+	JobNumber int
 
 	engine  *Engine
 	process *process
-	cancel  context.CancelCauseFunc
+	cancel  context.CancelFunc
 }
 
 // An End is how a run ended.
@@ -48,9 +46,11 @@ type Engine struct {
 	pool  *placement.Pool
 	queue *placement.Queue[*unit]
 	jobs  map[string]*job
+	seen  int // jobs
 }
 
 type job struct {
+	number    int
 	launches  map[int]bool
 	processes map[cluster.Process]*process // keyed without the job
 	order     []*process
@@ -89,7 +89,8 @@ func New(nodes []placement.Node, run func(context.Context, *Run) End) (*Engine, 
 
 func (e *Engine) job(id string) *job {
 	if e.jobs[id] == nil {
-		e.jobs[id] = &job{launches: map[int]bool{}, processes: map[cluster.Process]*process{}, watchers: map[*watcher]bool{}}
+		e.seen++
+		e.jobs[id] = &job{number: e.seen, launches: map[int]bool{}, processes: map[cluster.Process]*process{}, watchers: map[*watcher]bool{}}
 	}
 	return e.jobs[id]
 }
@@ -157,10 +158,10 @@ func (e *Engine) schedule() {
 		}
 		u.ticket, u.running = nil, len(u.processes)
 		for i, p := range u.processes {
-			ctx, cancel := context.WithCancelCause(context.Background())
+			ctx, cancel := context.WithCancel(context.Background())
 			r := &Run{
 				Process: p.status.Process, Launch: u.launch, Need: p.need, Assignment: assignments[i], Restarts: p.status.Restarts,
-				engine: e, process: p, cancel: cancel,
+				JobNumber: u.job.number, engine: e, process: p, cancel: cancel,
 			}
 			p.run, p.ended = r, make(chan struct{})
 			p.status.Node, p.status.Placed = r.Node.Name, time.Now()
@@ -178,11 +179,8 @@ func (r *Run) Started() {
 	r.process.publish()
 }
 
-// Interrupt ends the run's context with a cause, unless it has ended.
-func (r *Run) Interrupt(cause error) { r.cancel(cause) }
-
 func (e *Engine) finish(r *Run, end End) {
-	r.cancel(nil)
+	r.cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	p, u := r.process, r.process.unit
@@ -199,7 +197,7 @@ func (e *Engine) finish(r *Run, end End) {
 		p.status = cluster.Status{Process: p.status.Process, Restarts: p.status.Restarts + 1, Submitted: p.status.Submitted, Reason: end.Reason}
 		for _, other := range u.processes {
 			if other.run != nil {
-				other.run.cancel(ErrStopped)
+				other.run.cancel()
 			}
 		}
 		if u.requeued = u.running > 0; !u.requeued {
@@ -229,7 +227,7 @@ func (e *Engine) stop(u *unit) {
 	for _, p := range u.processes {
 		switch p.stopped = true; {
 		case p.run != nil:
-			p.run.cancel(ErrStopped)
+			p.run.cancel()
 		case !p.status.State.Ended():
 			p.status.State, p.status.Finished = cluster.Stopped, time.Now()
 			p.publish()
@@ -275,21 +273,6 @@ func (e *Engine) SetCordon(node string, cordoned bool) bool {
 	}
 	defer e.schedule()
 	return e.pool.Uncordon(node)
-}
-
-// Runs returns the runs of all jobs that are placed now, in no order.
-func (e *Engine) Runs() []*Run {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	var runs []*Run
-	for _, j := range e.jobs {
-		for _, p := range j.order {
-			if p.run != nil {
-				runs = append(runs, p.run)
-			}
-		}
-	}
-	return runs
 }
 
 type watcher struct {

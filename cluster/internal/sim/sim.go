@@ -38,8 +38,15 @@ func storageOf(backend any) Storage {
 // Process is what a simulated process has in place of an operating system.
 type Process struct {
 	Node string
+	Root *shareddir.Dir
+	// Die kills the process, by a crash or for memory.
+	Die func(outOfMemory bool)
 	// Fault fails every write once the process has been killed: a goroutine cannot be ended, but it can be cut off.
 	Fault func(path string) error
+	// Ranked is told the process's rank, which in a job is not its index.
+	Ranked func(rank int)
+	// Go starts a goroutine that may outlive the process, as a task that ignores its context does.
+	Go func(func())
 	// Exec stands in for running a command.
 	Exec func(ctx context.Context, args, env []string, stdin io.Reader, stdout io.Writer) error
 }
