@@ -3,6 +3,7 @@
 //	go run ./examples/readbench -data ~/photos                      # every format, in a table
 //	go run ./examples/readbench -data ~/shards -format parquet -json > baseline.json
 //	go run ./examples/readbench -data ~/shards -format parquet -baseline baseline.json
+//	go run ./examples/readbench -data /scratch/photos -backend slurm -workers 16 # on a compute node
 package main
 
 import (
@@ -10,17 +11,23 @@ import (
 	"errors"
 	"os"
 
+	"github.com/millrace/millrace/cluster"
+	"github.com/millrace/millrace/examples/internal/backend"
 	"github.com/millrace/millrace/examples/internal/cli"
 	"github.com/millrace/millrace/examples/internal/dataset"
 )
 
-func main() { cli.Main(program) }
+func main() {
+	cluster.ServeIfWorker(task)
+	cli.Main(program)
+}
 
 var program = cli.Program{
 	Name:  "readbench",
-	Usage: "-data PATH [-format F] [-transform train|eval|none] [-float] [-epochs N] [-workers N] [-baseline FILE.json] [-sheet FILE.png] [-json]",
+	Usage: "-data PATH [-format F] [-transform train|eval|none] [-float] [-epochs N] [-workers N] [-backend B] [-baseline FILE.json] [-sheet FILE.png] [-json]",
 	About: "Measures how fast a dataset of images becomes batches of 32, shuffled unless the transform is none.\n" +
-		"Without -format, it converts a folder to each format in turn, in a temporary folder, and compares them.",
+		"Without -format, it converts a folder to each format in turn, in a temporary folder, and compares them.\n" +
+		"With -backend, it measures in one worker process there, which asks for as many CPUs as -workers says, or one.",
 	Run: run,
 }
 
@@ -34,6 +41,8 @@ func run(ctx context.Context, env *cli.Env) error {
 	baselineFile := env.Flags.String("baseline", "", "fail if slower than the -json output in `FILE` by more than the noise")
 	sheetFile := env.Flags.String("sheet", "", "draw the first batch in the PNG `FILE`")
 	benchstat := env.Flags.Bool("benchstat", false, "print a line for each epoch, as benchstat reads them")
+	choice := backend.Flags(env.Flags, here)
+	choice.SharedFlag()
 	env.JSONFlag()
 	if err := env.Parse(); err != nil {
 		return err
@@ -47,9 +56,9 @@ func run(ctx context.Context, env *cli.Env) error {
 		return cli.BadInput(err)
 	}
 
-	out, err := j.run(ctx, env.Progress)
+	out, err := j.runOn(ctx, choice, env.Progress)
 	if err != nil {
-		return cli.BadInput(err)
+		return err
 	}
 	if j.Sheet {
 		if err := os.WriteFile(*sheetFile, out.Sheet, 0o666); err != nil {

@@ -18,6 +18,9 @@ import (
 type outcome struct {
 	Results []result
 	Sheet   []byte
+	// Unreadable is why a worker could not measure. It is no failure of the task,
+	// which another attempt would not mend.
+	Unreadable string
 }
 
 // A result is the measurement of one format.
@@ -58,13 +61,14 @@ func readBaseline(file string, j job) (map[string][]ingest.Stats, error) {
 		return nil, err
 	}
 	doc := document{result: new(result)}
-	if err := json.Unmarshal(data, &doc); err != nil {
-		return nil, fmt.Errorf("%s is not the -json output of readbench: %w", file, err)
-	}
+	err = json.Unmarshal(data, &doc)
 	if doc.Version > documentVersion {
 		return nil, fmt.Errorf("%s has format version %d, from a newer readbench", file, doc.Version)
 	}
-	results := append(doc.Formats, *doc.result)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not the -json output of readbench: %w", file, err)
+	}
+	results := slices.Concat(doc.Formats, []result{*doc.result})
 	baseline := map[string][]ingest.Stats{}
 	for _, format := range j.formats() {
 		// A peer's output names no format, and serves as a baseline too.
