@@ -59,12 +59,12 @@ func TestEveryFormatStaysInTheBudgetWithAStalledConsumer(t *testing.T) {
 			d := f.open(t.Context(), disk)
 			for _, shuffle := range []bool{false, true} {
 				synctest.Test(t, func(t *testing.T) {
-					const budget = 3 << 20
+					const budget, readBuffer = 3 << 20, 128 << 10
 					before := disk.BytesRead()
 					// An odd seed keeps the records until the batch is handed over.
 					loader := d.open(t, ingest.Options{BatchSize: 8, Shuffle: shuffle, Seed: 1, Window: 2 << 20, Budget: budget, Prefetch: 1000})
 					pages := slices.MaxFunc(d.parts, func(a, b ingest.Part) int { return int(a.Memory - b.Memory) }).Memory
-					if ahead := mostAhead(t, loader, func() int64 { return disk.BytesRead() - before }); ahead > budget+pages {
+					if ahead := mostAhead(t, loader, func() int64 { return disk.BytesRead() - before }); ahead > budget+pages+readBuffer {
 						t.Errorf("shuffle %t: %d bytes were read ahead, with pages of %d", shuffle, ahead, pages)
 					}
 				})

@@ -130,6 +130,7 @@ func (p *Pool) end(records int32, inline, more int64) {
 	l.budgeted, l.kept = records, records
 	p.bank.used += l.loose
 	p.sent++
+	p.loans, p.valued = nil, -1 // the run is no longer ours, even if no other follows
 }
 
 // releaseAll releases what the source left unreleased.
