@@ -27,6 +27,8 @@ type arrival[B any] struct {
 	state []byte
 	work  work // since the first request
 	end   bool
+
+	batches int64
 }
 
 // A fetch gets the answer to one request, over as many connections as it takes.
@@ -166,7 +168,7 @@ func (f *fetch[B]) read(l *link) (a arrival[B], err error) {
 	}
 	var r reply
 	head, err := f.reply.Decode(payload, &r)
-	a = arrival[B]{state: r.State, work: r.Work, end: kind == kindEnd}
+	a = arrival[B]{state: r.State, work: r.Work, end: kind == kindEnd, batches: r.Batches}
 	if err != nil || a.end {
 		return a, err
 	}

@@ -171,6 +171,12 @@ func (l *Loader[B]) end() {
 	l.current.Elapsed, l.began = time.Since(l.began), time.Time{}
 }
 
+// Batches is as [ingest.Loader.Batches].
+func (l *Loader[B]) Batches(ctx context.Context) (batches int64, err error) {
+	err = l.fetch(ctx, request{Count: true}, func(a arrival[B]) { batches = a.batches })
+	return batches, err
+}
+
 // State returns the place after the last batch that the consumer received. It
 // does not need the server.
 func (l *Loader[B]) State() ingest.State {

@@ -47,6 +47,26 @@ func TestEachRankGetsWhatALocalLoaderGives(t *testing.T) {
 	})
 }
 
+func TestBatchesCanBeCountedInMidEpoch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := new(network)
+		serve(t, n.listen(), wordLoader(words(), ingest.Options{Ranks: 3}))
+		far := dial[[]string](t, n, remote.Options{})
+		var promised int64
+		for _, err := range far.Epoch(t.Context(), 0) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			if promised == 0 {
+				promised = must(far.Batches(t.Context()))
+			}
+		}
+		if got := far.Stats().Batches; got != 34 || promised != 34 || n.dials.Load() != 3 {
+			t.Errorf("got %d batches of %d, over %d connections", got, promised, n.dials.Load())
+		}
+	})
+}
+
 func TestResumesFromLocalStatesOfOtherRanks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var states []ingest.State

@@ -135,6 +135,9 @@ func (s *service[B]) answer(ctx context.Context, l *link, req request, hangUp fu
 	if own := s.batches.Schema(); req.Schema != own {
 		return fmt.Errorf("the batches are %s, and the consumer expects %s", own, req.Schema)
 	}
+	if req.Count {
+		return s.count(ctx, l, seat.loader)
+	}
 	if err := seat.take(ctx, req, hangUp); err != nil {
 		return err
 	}
@@ -164,6 +167,18 @@ func (s *service[B]) answer(ctx context.Context, l *link, req request, hangUp fu
 		}
 	}
 	payload, err := s.appendReply(payload[:0], loader, 0)
+	if err != nil {
+		return err
+	}
+	return l.send(kindEnd, payload)
+}
+
+func (s *service[B]) count(ctx context.Context, l *link, loader *ingest.Loader[B]) error {
+	batches, err := loader.Batches(ctx)
+	if err != nil {
+		return err
+	}
+	payload, err := s.reply.Marshal(reply{Batches: batches})
 	if err != nil {
 		return err
 	}

@@ -35,14 +35,16 @@ type request struct {
 	Schema   string
 	Rank     int
 	Greeting bool // asks only for the rank and its state
+	Count    bool // asks only for the number of batches, and disturbs no epoch
 	Epoch    int
 	Resume   []ingest.State
 }
 
 type reply struct {
-	Len   int
-	State []byte // decoded only if it is asked for
-	Work  work
+	Len     int
+	State   []byte // decoded only if it is asked for
+	Work    work
+	Batches int64 // if they were to be counted
 }
 
 // work is the server's share of an epoch's Stats, since the request.
