@@ -23,6 +23,7 @@ type service struct {
 	driver.Bucket // nil: nothing writes
 
 	latency time.Duration
+	digests bool
 	// fault is asked about each ranged request, numbered from 0: how many bytes to send, and how to end then. A nil
 	// error leaves the request alone, and errHang makes it stall.
 	fault func(request int) (int, error)
@@ -40,6 +41,14 @@ type stored struct {
 	data     []byte
 	modified time.Time
 	etag     string
+}
+
+// digest stands for an MD5, which a service lacks for an object that was uploaded in parts.
+func (s *service) digest(object stored) []byte {
+	if !s.digests {
+		return nil
+	}
+	return object.data
 }
 
 var errHang = errors.New("hang")
@@ -95,7 +104,7 @@ func (s *service) ErrorCode(err error) gcerrors.ErrorCode {
 func (s *service) Attributes(ctx context.Context, key string) (*driver.Attributes, error) {
 	object, err := s.request(ctx, key)
 	defer s.mu.Unlock()
-	return &driver.Attributes{Size: int64(len(object.data)), ModTime: object.modified, ETag: object.etag}, err
+	return &driver.Attributes{Size: int64(len(object.data)), ModTime: object.modified, ETag: object.etag, MD5: s.digest(object)}, err
 }
 
 func (s *service) ListPaged(ctx context.Context, opts *driver.ListOptions) (*driver.ListPage, error) {
@@ -118,7 +127,9 @@ func (s *service) ListPaged(ctx context.Context, opts *driver.ListOptions) (*dri
 		}
 		// Some services list times more finely than they report them.
 		modified := object.modified.Add(time.Millisecond)
-		page.Objects = append(page.Objects, &driver.ListObject{Key: key, IsDir: dir, Size: int64(len(object.data)), ModTime: modified})
+		page.Objects = append(page.Objects, &driver.ListObject{
+			Key: key, IsDir: dir, Size: int64(len(object.data)), ModTime: modified, MD5: s.digest(object),
+		})
 		last = key
 	}
 	return page, ctx.Err()

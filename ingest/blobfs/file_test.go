@@ -16,6 +16,7 @@ import (
 	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/blobfs"
 	"github.com/millrace/millrace/ingest/internal/formattest"
+	"github.com/millrace/millrace/ingest/internal/listing"
 )
 
 func noise(n int) []byte {
@@ -109,6 +110,62 @@ func TestAReplacedObjectIsAnError(t *testing.T) {
 				t.Errorf("%s: got %d more bytes, and %v", name, len(rest), err)
 			}
 		})
+	}
+}
+
+// readListed reads a file as the formats do, and returns the number of requests that this took.
+func readListed(t *testing.T, s *service, fsys fs.FS, file listing.File) (data []byte, requests int, err error) {
+	t.Helper()
+	s.requests = 0
+	f, err := listing.Open(t.Context(), fsys, file)
+	if err != nil {
+		return nil, s.requests, err
+	}
+	defer f.Close()
+	data = make([]byte, 10)
+	_, err = f.(io.ReaderAt).ReadAt(data, 0)
+	return data, s.requests, err
+}
+
+func TestAListedObjectCostsOneRequestOnceItsSecondIsOver(t *testing.T) {
+	for name, test := range map[string]struct {
+		age, pause time.Duration // before it is listed, and before it is read
+		requests   []int
+	}{
+		"an old one":                   {time.Hour, 0, []int{1, 1}},
+		"one older than its neighbour": {time.Minute, 0, []int{1, 1}},
+		"a new one":                    {0, 0, []int{3, 3}},
+		"a new one, later":             {0, time.Minute, []int{2, 1}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := serve(nil)
+			s.digests = test.age+test.pause == 0 // nothing else in a listing tells two versions of one second apart
+			s.put("x", noise(100), time.Now().Add(-test.age))
+			s.put("y", noise(1), time.Now())
+			fsys := blobfs.New(s.bucket(), blobfs.Options{})
+			file := formattest.Must(listing.Find(t.Context(), fsys, "", listing.Kind{}))[0]
+			time.Sleep(test.pause)
+			for _, want := range test.requests {
+				if got, requests, err := readListed(t, s, fsys, file); err != nil || !bytes.Equal(got, noise(100)[:10]) || requests != want {
+					t.Errorf("%s: got %v after %d requests; want %d", name, err, requests, want)
+				}
+			}
+			s.put("x", noise(101)[:100], time.Now())
+			if _, _, err := readListed(t, s, fsys, file); !errors.Is(err, ingest.ErrChanged) {
+				t.Errorf("%s: reading its replacement gave %v", name, err)
+			}
+		})
+	}
+}
+
+func TestTheSameContentUploadedAgainIsNoChange(t *testing.T) {
+	s := serve(noise(100))
+	s.digests = true
+	fsys := blobfs.New(s.bucket(), blobfs.Options{})
+	file := formattest.Must(listing.Find(t.Context(), fsys, "", listing.Kind{}))[0]
+	s.put("x", noise(100), time.Now())
+	if _, _, err := readListed(t, s, fsys, file); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -91,7 +91,36 @@ func (f *FS) Open(name string) (fs.File, error) {
 	if info.IsDir() {
 		return &folder{fsys: f, name: name, info: info}, nil
 	}
-	return newFile(f.ctx, name, newObject(f.store, f.prefix+name, info)), nil
+	return f.file(name, info), nil
+}
+
+// OpenListed is Open for a file whose info came from this file system. It usually costs no request, and if the object
+// has been replaced since, reading fails. The formats of ingest call it themselves.
+func (f *FS) OpenListed(name string, listed fs.FileInfo) (fs.File, error) {
+	known, ok := listed.(*info)
+	if !ok || known.dir {
+		return f.Open(name)
+	}
+	if known.settled.Load() {
+		return f.file(name, known), nil
+	}
+	over := time.Since(known.seen) > settling
+	now, err := f.stat(name)
+	if err == nil && (now.dir || now.Version() != known.Version()) {
+		err = errReplaced
+	}
+	if err != nil {
+		return nil, pathError("open", name, err)
+	}
+	if over {
+		known.settled.Store(true)
+		now.settled.Store(true)
+	}
+	return f.file(name, now), nil
+}
+
+func (f *FS) file(name string, info *info) *file {
+	return newFile(f.ctx, name, &object{store: f.store, key: f.prefix + name, info: info})
 }
 
 // Stat implements [fs.StatFS].
@@ -134,7 +163,8 @@ func (s *store) head(ctx context.Context, key string) (*info, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &info{name: path.Base(key), size: a.Size, modified: a.ModTime, md5: a.MD5, etag: a.ETag}, nil
+	i := &info{name: path.Base(key), size: a.Size, modified: a.ModTime, md5: a.MD5, etag: a.ETag}
+	return i.date(a.ModTime), nil
 }
 
 func (f *FS) list(prefix string, token []byte, size int) (page []*blob.ListObject, next []byte, err error) {
@@ -153,10 +183,16 @@ func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 	const pageSize = 1000 // the most that S3 gives
 	prefix, exists := f.folderKey(name), name == "."
 	byName := map[string]*info{}
+	var latest time.Time
 	for token := blob.FirstPageToken; len(token) > 0; {
 		page, next, err := f.list(prefix, token, pageSize)
 		if err != nil {
 			return nil, pathError("readdir", name, err)
+		}
+		for _, object := range page {
+			if object.ModTime.After(latest) {
+				latest = object.ModTime
+			}
 		}
 		for _, object := range page {
 			exists = true
@@ -170,6 +206,7 @@ func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 			entry := &info{name: base, dir: true}
 			if !dir {
 				entry = &info{name: base, size: object.Size, modified: object.ModTime, md5: object.MD5}
+				entry.date(latest)
 			}
 			// As in stat, an object hides a folder of the same name unless it is empty.
 			if old := byName[base]; old == nil || entry.size > 0 || (dir && old.size == 0) {

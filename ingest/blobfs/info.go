@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,6 +17,9 @@ type info struct {
 	md5      []byte // if the service knows it
 	etag     string // listings lack it
 	dir      bool
+
+	seen    time.Time   // by our clock, once the service had answered
+	settled atomic.Bool // any replacement from now on has a later time: see [settling]
 }
 
 func (i *info) Name() string { return i.name }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/ingest"
@@ -22,26 +21,26 @@ const (
 	maxSkew = 15 * time.Minute
 )
 
-var errReplaced = fmt.Errorf("%w: the object was replaced while it was being read", ingest.ErrChanged)
+var errReplaced = fmt.Errorf("%w: the object has been replaced", ingest.ErrChanged)
+
+// date marks a version as settled if its second is plainly over, by our clock or by the latest time that the service
+// has given to another object.
+func (i *info) date(latest time.Time) *info {
+	i.seen = time.Now()
+	i.settled.Store(i.seen.Sub(i.modified) > maxSkew+settling || latest.Sub(i.modified) > settling)
+	return i
+}
 
 // An object is one version of a key.
 type object struct {
 	*store
-	key     string
-	info    *info
-	seen    time.Time
-	settled atomic.Bool // any replacement from now on has a later time
-}
-
-func newObject(s *store, key string, info *info) *object {
-	o := &object{store: s, key: key, info: info, seen: time.Now()}
-	o.settled.Store(o.seen.Sub(info.modified) > maxSkew+settling)
-	return o
+	key  string
+	info *info
 }
 
 // fetch fills p from offset off, which must lie within the object, with one request if nothing goes wrong.
 func (o *object) fetch(ctx context.Context, p []byte, off int64) error {
-	settled, whole := o.settled.Load(), false
+	settled, whole := o.info.settled.Load(), false
 	err := o.retry(ctx, o.key, func(ctx context.Context, progress func()) error {
 		whole = int64(len(p)) == o.info.size // one response never mixes versions
 		n, err := o.get(ctx, p, off, progress)
@@ -64,8 +63,15 @@ func (o *object) get(ctx context.Context, p []byte, off int64, progress func()) 
 		return 0, err
 	}
 	defer r.Close()
-	if r.Size() != o.info.size || r.ModTime().Unix() != o.info.modified.Unix() {
+	if r.Size() != o.info.size {
 		return 0, errReplaced
+	}
+	if modified := r.ModTime().Unix(); modified != o.info.modified.Unix() {
+		// The same content may have been uploaded again, and some services round the times in their headers up.
+		now, err := o.head(ctx, o.key)
+		if err != nil || now.Version() != o.info.Version() || now.modified.Unix() != modified {
+			return 0, cmp.Or(err, errReplaced)
+		}
 	}
 	done := 0
 	for {
@@ -91,11 +97,11 @@ var errCut = errors.New("the response ended early")
 func (o *object) confirm(ctx context.Context) error {
 	asked := time.Now()
 	now, err := o.head(ctx, o.key)
-	if err != nil || now.etag != o.info.etag || now.Version() != o.info.Version() {
+	if err != nil || (o.info.etag != "" && now.etag != o.info.etag) || now.Version() != o.info.Version() {
 		return cmp.Or(err, errReplaced)
 	}
-	if asked.Sub(o.seen) > settling {
-		o.settled.Store(true)
+	if asked.Sub(o.info.seen) > settling {
+		o.info.settled.Store(true)
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ type File struct {
 	Name    string // path within the file system
 	Size    int64
 	Version string // changes when the file is rewritten, and perhaps when it is copied: see [Fingerprints]
+
+	object fs.FileInfo // if it is in a bucket
 }
 
 // A Kind describes the files that a format reads.

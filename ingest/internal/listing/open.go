@@ -18,6 +18,11 @@ type bucket interface {
 	WithContext(context.Context) fs.FS
 }
 
+// A listedOpener makes sure of a file's version by itself, which spares a request.
+type listedOpener interface {
+	OpenListed(name string, listed fs.FileInfo) (fs.File, error)
+}
+
 // Bind returns fsys with its calls tied to ctx, if it has a method WithContext(context.Context) fs.FS, as a bucket
 // does; otherwise fsys itself.
 func Bind(ctx context.Context, fsys fs.FS) fs.FS {
@@ -31,7 +36,7 @@ func Bind(ctx context.Context, fsys fs.FS) fs.FS {
 // it has one, as a bucket's objects do; otherwise it is made of the size and the time of modification.
 func Describe(name string, info fs.FileInfo) File {
 	if v, ok := info.(interface{ Version() string }); ok {
-		return File{Name: name, Size: info.Size(), Version: v.Version()}
+		return File{Name: name, Size: info.Size(), Version: v.Version(), object: info}
 	}
 	return File{Name: name, Size: info.Size(), Version: fmt.Sprintf("%x-%x", info.Size(), info.ModTime().UnixMicro())}
 }
@@ -39,12 +44,15 @@ func Describe(name string, info fs.FileInfo) File {
 // Open opens a listed file, with its reads tied to ctx where fsys allows. It fails with [ErrChanged] if the file is
 // not the version that was listed.
 func Open(ctx context.Context, fsys fs.FS, file File) (fs.File, error) {
+	if remote, ok := Bind(ctx, fsys).(listedOpener); ok && file.object != nil {
+		return remote.OpenListed(file.Name, file.object)
+	}
 	f, err := OpenName(ctx, fsys, file.Name)
 	if err != nil {
 		return nil, err
 	}
 	info, err := f.Stat()
-	if err == nil && Describe(file.Name, info) != file {
+	if err == nil && Describe(file.Name, info).Version != file.Version {
 		err = &fs.PathError{Op: "open", Path: file.Name, Err: ErrChanged}
 	}
 	if err != nil {
