@@ -214,12 +214,11 @@ func measureTrend(points []Point, threshold trend.Threshold) (*Trend, trend.Shap
 	if !ok {
 		return nil, 0
 	}
-	last := points[len(points)-1]
 	at := func(x float64) Point {
 		i, _ := slices.BinarySearchFunc(curve, x, func(p trend.Point, x float64) int { return cmp.Compare(p.X, x) })
 		return points[min(i, len(points)-1)]
 	}
-	from := at(r.From)
+	from, last := at(r.From), at(r.To)
 	span := position(last) - position(from)
 	per := func(units float64) Rate {
 		if units <= 0 {

@@ -12,7 +12,7 @@ import (
 )
 
 // ReadCSV reads a series that something else recorded, for [Judge]: a column of times
-// (seconds, Unix time, or dates that start with the year), then a column of values.
+// (seconds, Unix time, dates or times of day), then a column of values.
 // Rows may be in any order, and a missing value is a gap. It takes the delimiters,
 // titles and numbers that spreadsheets write, and refuses what could be read in two ways.
 func ReadCSV(r io.Reader) (Series, error) {

@@ -10,7 +10,7 @@ import (
 )
 
 func missing(text string) bool {
-	return slices.Contains([]string{"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}, strings.ToLower(text))
+	return slices.Contains([]string{"", "-", "na", "n/a", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "nan", "null", "none"}, strings.ToLower(text))
 }
 
 // parseNumbers reads a column, whose cells all use one decimal mark. A size such as "1.5 GiB" becomes bytes.

@@ -81,12 +81,19 @@ func delimiter(text string) rune {
 	return ' '
 }
 
+// A row is the fields of a line, trimmed.
+type row struct {
+	fields []string
+	line   int
+}
+
 // columns returns the cells of the two columns, and their headings.
 func columns(rows *csv.Reader) (headings [2]string, times, values []cell, err error) {
 	var heading []string
+	var pending []row // under the heading, until one shows where the columns are
 	timeAt, valueAt := -1, -1
 	for {
-		row, err := rows.Read()
+		fields, err := rows.Read()
 		switch {
 		case errors.Is(err, io.EOF) && len(times) == 0:
 			return headings, nil, nil, errors.New("no row has a time and then a number")
@@ -95,34 +102,49 @@ func columns(rows *csv.Reader) (headings [2]string, times, values []cell, err er
 		case err != nil:
 			return headings, nil, nil, err
 		}
-		for i := range row {
-			row[i] = strings.TrimSpace(row[i])
+		for i := range fields {
+			fields[i] = strings.TrimSpace(fields[i])
 		}
-		if strings.Join(row, "") == "" || strings.HasPrefix(row[0], "#") || slices.Equal(row, heading) {
+		if strings.Join(fields, "") == "" || comment(fields[0]) || slices.Equal(fields, heading) {
 			continue
 		}
+		line, _ := rows.FieldPos(0)
+		pending = append(pending, row{fields, line})
 		if timeAt < 0 {
-			if timeAt, valueAt = choose(heading, row); timeAt < 0 {
-				if !slices.ContainsFunc(row, numeric) {
-					heading = row
-				}
-				continue
-			}
+			timeAt, valueAt = choose(heading, fields)
 			headings = [2]string{field(heading, timeAt), field(heading, valueAt)}
 		}
-		line, _ := rows.FieldPos(0)
-		if len(heading) > 1 && len(row) > len(heading) && strings.Join(row[len(heading):], "") != "" {
-			return headings, nil, nil, fmt.Errorf("line %d has %d fields under %d headings: quote numbers that hold %q", line, len(row), len(heading), rows.Comma)
+		switch {
+		case timeAt >= 0:
+		case !slices.ContainsFunc(fields, numeric):
+			heading, pending = fields, nil
+			continue
+		case len(heading) < 2:
+			pending = nil // a title
+			continue
+		default:
+			continue
 		}
-		times, values = append(times, cell{field(row, timeAt), line}), append(values, cell{field(row, valueAt), line})
+		for _, r := range pending {
+			if len(heading) > 1 && len(r.fields) > len(heading) && strings.Join(r.fields[len(heading):], "") != "" {
+				return headings, nil, nil, fmt.Errorf("line %d has %d fields under %d headings: quote numbers that hold %q", r.line, len(r.fields), len(heading), rows.Comma)
+			}
+			times, values = append(times, cell{field(r.fields, timeAt), r.line}), append(values, cell{field(r.fields, valueAt), r.line})
+		}
+		pending = pending[:0]
 	}
 }
 
-func field(row []string, i int) string {
-	if i < len(row) {
-		return row[i]
+func field(fields []string, i int) string {
+	if i >= 0 && i < len(fields) {
+		return fields[i]
 	}
 	return ""
+}
+
+// comment knows a spreadsheet's "#N/A" from a remark, and passes over the fence of pasted text.
+func comment(text string) bool {
+	return strings.HasPrefix(text, "```") || strings.HasPrefix(text, "#") && !missing(text)
 }
 
 func numeric(text string) bool {
@@ -131,9 +153,9 @@ func numeric(text string) bool {
 }
 
 // choose picks the columns, given a row that may be the first of the data. It returns -1 if it is not.
-func choose(heading, row []string) (timeAt, valueAt int) {
+func choose(heading, fields []string) (timeAt, valueAt int) {
 	var candidates []int
-	for i, text := range row {
+	for i, text := range fields {
 		index := i == 0 && len(heading) > 2 && heading[0] == "" // as pandas and R write
 		if numeric(text) && !index {
 			candidates = append(candidates, i)
@@ -145,7 +167,7 @@ func choose(heading, row []string) (timeAt, valueAt int) {
 	timeHeading := regexp.MustCompile(`(?i)^(t|ts|time|timestamp|date|datetime|elapsed|seconds?|secs?|minutes?|hours?)($|[^a-z])`)
 	at := max(0, slices.IndexFunc(candidates, func(i int) bool { return timeHeading.MatchString(field(heading, i)) }))
 	next := (at + 1) % len(candidates)
-	if strings.Contains(row[candidates[next]], ":") { // a date column, then a time of day
+	if strings.Contains(fields[candidates[next]], ":") { // a date column, then a time of day
 		return candidates[next], candidates[(next+1)%len(candidates)]
 	}
 	return candidates[at], candidates[next]

@@ -13,21 +13,50 @@ const day = 24 * 60 * 60
 
 // parseTimes reads a column of numbers, dates with times, times of day or durations, as seconds.
 func parseTimes(cells []cell, heading string, delimiter rune) ([]float64, error) {
-	seconds := make([]float64, len(cells))
-	if first := cells[len(cells)/2].text; !strings.ContainsAny(first, ":/hms") && strings.Count(first, "-") < 2 {
+	usual := cells[len(cells)/2].text
+	if !strings.ContainsAny(usual, ":/hms") && strings.Count(usual, "-") < 2 {
 		return parseNumericTimes(cells, heading, delimiter)
 	}
+	dayFirst, err := parseClockTimes(cells, "2-1-2006")
+	if at := strings.IndexAny(usual, "/-"); at < 1 || at > 2 {
+		return dayFirst, err
+	}
+	// 01/02/2006 is two different days, which matters only if the file has another.
+	monthFirst, otherErr := parseClockTimes(cells, "1-2-2006")
+	switch {
+	case otherErr != nil:
+		return dayFirst, err
+	case err != nil:
+		return monthFirst, nil
+	}
+	for i, c := range cells {
+		if math.Abs(dayFirst[i]-dayFirst[0]-(monthFirst[i]-monthFirst[0])) > 1 {
+			return nil, c.errorf("may start with the day or the month: write dates as in 2006-01-02 15:04:05")
+		}
+	}
+	return dayFirst, nil
+}
+
+// parseClockTimes reads a date that ends with its year by the given layout.
+func parseClockTimes(cells []cell, yearLast string) ([]float64, error) {
+	var layouts []string
+	for _, date := range []string{"2006-1-2", yearLast, "2 Jan 2006"} {
+		for _, clock := range []string{" 15:04:05", " 15:04:05Z07:00", " 15:04:05Z0700", " 15:04:05 MST", " 15:04", " 3:04:05 PM", " 3:04 PM", ""} {
+			layouts = append(layouts, date+clock)
+		}
+	}
+	seconds := make([]float64, len(cells))
 	var midnights float64
 	for i, c := range cells {
-		if t, ok := parseDate(c.text); ok {
-			seconds[i] = float64(t.UnixMicro()) / 1e6
-		} else if d, err := time.ParseDuration(strings.ReplaceAll(c.text, " ", "")); err == nil {
-			seconds[i] = d.Seconds()
-		} else if s, ok := parseClock(c.text); ok {
+		if s, ok := parseClock(c.text); ok {
 			if i > 0 && s+midnights*day < seconds[i-1]-day/2 {
 				midnights++
 			}
 			seconds[i] = s + midnights*day
+		} else if d, err := time.ParseDuration(strings.ReplaceAll(c.text, " ", "")); err == nil {
+			seconds[i] = d.Seconds()
+		} else if t, ok := parseDate(c.text, layouts); ok {
+			seconds[i] = float64(t.UnixMicro()) / 1e6
 		} else {
 			return nil, c.errorf("is not a time: write seconds, or a date as in 2006-01-02 15:04:05")
 		}
@@ -43,15 +72,23 @@ func parseNumericTimes(cells []cell, heading string, delimiter rune) ([]float64,
 	if i := slices.IndexFunc(seconds, func(s float64) bool { return math.IsNaN(s) || math.IsInf(s, 0) }); i >= 0 {
 		return nil, cells[i].errorf("is not a time")
 	}
-	scale := 1.0
+	scale, named := 1.0, false
 	for math.Abs(seconds[0])*scale > 1e11 { // Unix time in milliseconds or finer
 		scale /= 1000
 	}
-	units := map[string]float64{"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "milliseconds": 1e-3, "min": 60, "minutes": 60, "h": 3600, "hours": 3600, "days": day}
+	units := map[string]float64{
+		"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "milliseconds": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1,
+		"min": 60, "minutes": 60, "h": 3600, "hours": 3600, "days": day,
+	}
 	for _, word := range strings.FieldsFunc(strings.ToLower(heading), func(r rune) bool { return !unicode.IsLetter(r) }) {
 		if unit, ok := units[word]; ok {
-			scale = unit
+			scale, named = unit, true
 		}
+	}
+	// A spreadsheet counts days from 1900; these are the years 2000 to 2099.
+	first, last := slices.Min(seconds), slices.Max(seconds)
+	if !named && first >= 36526 && last < 73051 && (last-first)/float64(len(seconds)) < 0.05 {
+		return nil, cells[0].errorf("may be a spreadsheet's date: put %q or %q in the column's heading", "days", "seconds")
 	}
 	for i := range seconds {
 		seconds[i] *= scale
@@ -59,14 +96,15 @@ func parseNumericTimes(cells []cell, heading string, delimiter rune) ([]float64,
 	return seconds, nil
 }
 
-// parseDate takes only dates that start with the year: 01/02/2006 is two different days.
-func parseDate(text string) (time.Time, bool) {
-	text = strings.ReplaceAll(text, "/", "-")
-	if len(text) > len(time.DateOnly) && text[len(time.DateOnly)] == 'T' {
-		text = strings.Replace(text, "T", " ", 1)
+// parseDate moves the layout that fits to the front, for the next row.
+func parseDate(text string, layouts []string) (time.Time, bool) {
+	if end := strings.IndexAny(text, " T"); end > 0 {
+		text = strings.ReplaceAll(text[:end], ".", "-") + " " + text[end+1:]
 	}
-	for _, layout := range []string{"2006-01-02 15:04:05Z07:00", time.DateTime, "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05 MST", "2006-01-02 15:04", time.DateOnly} {
+	text = strings.ReplaceAll(text, "/", "-")
+	for i, layout := range layouts {
 		if t, err := time.Parse(layout, text); err == nil {
+			layouts[0], layouts[i] = layout, layouts[0]
 			return t, true
 		}
 	}

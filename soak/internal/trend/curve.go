@@ -52,6 +52,13 @@ func middle(c curve) Point {
 	return Point{c[(len(c)-1)/2].X, percentile(values, 50)}
 }
 
+func mean(c curve) (m Point) {
+	for _, p := range c {
+		m.X, m.Y = m.X+p.X/float64(len(c)), m.Y+p.Y/float64(len(c))
+	}
+	return m
+}
+
 // percentile sorts values.
 func percentile(values []float64, p float64) float64 {
 	slices.Sort(values)
@@ -96,10 +103,11 @@ func (c curve) jitter() float64 {
 	return 1.48 * percentile(rises, 50)
 }
 
+// end returns the last stretch of c.
+func (c curve) end() curve { return c.from(min(lastWord, c[len(c)-1].X)) }
+
 // finalHeight is the most that c reaches near its end, where a program may already be tidying up.
-func (c curve) finalHeight() float64 {
-	return highest(c.from(min(lastWord, c[len(c)-1].X))).Y
-}
+func (c curve) finalHeight() float64 { return highest(c.end()).Y }
 
 // withoutSpikes replaces a point that is far from the median of its neighbours.
 // A step is its own median, so it stays sharp.
@@ -122,12 +130,21 @@ func (c curve) withoutSpikes() curve {
 	return smooth
 }
 
-// withoutExit leaves out a last point that plunges, as memory does while a program exits.
-func (c curve) withoutExit() curve {
-	if n := len(c); n > 2 && c[n-2].Y-c[n-1].Y > max(4*c.jitter(), 2*c[:n-1].deepestFall()) {
-		return c[:n-1]
+// exit returns the X after which c plunges for good, as memory does while a program exits, or 1.
+func (c curve) exit() float64 {
+	end := c.from(lastWord)
+	if len(end) < 2 || len(c) < 2*len(end) {
+		return 1
 	}
-	return c
+	top := slices.Index(c, highest(end))
+	usual := max(4*c.jitter(), 2*c[:top+1].deepestFall())
+	if c[top].Y-c[len(c)-1].Y <= usual || c[len(c)-1] != lowest(c[top:]) {
+		return 1
+	}
+	for c[top].Y <= c[top+1].Y {
+		top++
+	}
+	return c[top].X
 }
 
 // withoutSteps lowers what follows each of the n largest rises, if they stand out, to make them usual.
@@ -143,6 +160,24 @@ func (c curve) withoutSteps(n int) curve {
 		for j := i + 1; j < len(c); j++ {
 			c[j].Y -= rises[i] - usual
 		}
+	}
+	return c
+}
+
+// withoutTwoSteps raises what comes before the steps in c, if it has just two after its warm-up.
+// A fit has room for only one.
+func (c curve) withoutTwoSteps() curve {
+	body := c.from(warmUpEnd)
+	rises := body.rises()
+	usual := percentile(rises, 50)
+	if n := len(rises); n < 3 || rises[n-2]-usual <= max(4*body.jitter(), 2*(rises[n-3]-usual)) {
+		return c
+	}
+	two := body.withoutSteps(2)
+	height := body[len(body)-1].Y - two[len(two)-1].Y
+	c = slices.Concat(c.before(warmUpEnd), two)
+	for i := range c {
+		c[i].Y += height
 	}
 	return c
 }

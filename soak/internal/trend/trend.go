@@ -54,8 +54,9 @@ type Result struct {
 	Shape Shape
 	// Slope is the floor's final rate, and Low and High bound it at 95%.
 	Slope, Low, High float64
-	// From is the X since which the floor has followed Slope; Level is where that ends.
-	From, Level float64
+	// The floor follows Slope between the Xs From and To, and ends at Level. To is
+	// the last X, unless the series plunges at the end as a program's memory does on exit.
+	From, To, Level float64
 	// WarmUp is the X at which the floor first came up to that line.
 	WarmUp float64
 	// Detectable is the least growth over the second half that would be Growing.
@@ -68,12 +69,11 @@ func Analyse(points []Point, threshold Threshold) (Result, bool) {
 	if len(points) < MinPoints || points[0].X == points[len(points)-1].X {
 		return Result{}, false
 	}
-	origin, span := points[0].X, points[len(points)-1].X-points[0].X
-	run := make(curve, len(points))
-	for i, p := range points {
-		run[i] = Point{(p.X - origin) / span, p.Y}
+	run, origin, span := scale(points)
+	if exit := run.blocks(fineBlocks, lowest).exit(); exit < 1 {
+		run, origin, span = scale(points[:len(run.before(exit))+1])
 	}
-	floor := run.blocks(fineBlocks, lowest).withoutExit().withoutSpikes()
+	floor := run.blocks(fineBlocks, lowest).withoutSpikes()
 	if len(floor.from(secondHalf)) < minTail {
 		return Result{}, false
 	}
@@ -82,12 +82,12 @@ func Analyse(points []Point, threshold Threshold) (Result, bool) {
 	margin := f.margin(0.975)
 	result := Result{
 		Slope: f.slope / span, Low: (f.slope - margin) / span, High: (f.slope + margin) / span,
-		From: origin + f.from*span, Level: f.level, Detectable: max(f.detectable, sizes.blur/2),
+		From: origin + f.from*span, To: origin + span, Level: f.level, Detectable: max(f.detectable, sizes.blur/2),
 	}
 	near := max(sizes.least, (floor.finalHeight()-floor[0].Y)/20)
 	reached := slices.IndexFunc(floor, func(p Point) bool { return p.Y >= f.level-f.slope*(1-p.X)-near })
 	result.WarmUp = origin + floor[max(0, reached)].X*span
-	grown := floor.finalHeight() - floor[0].Y
+	grown := lowest(floor.end()).Y - floor[0].Y
 	switch {
 	case f.growing && min(f.slope, floor.finalHeight()-lowest(floor).Y) > sizes.blur:
 		result.Shape = Growing
@@ -99,11 +99,22 @@ func Analyse(points []Point, threshold Threshold) (Result, bool) {
 	return result, true
 }
 
+// scale makes a curve of points, and returns what turns its X back.
+func scale(points []Point) (run curve, origin, span float64) {
+	origin, span = points[0].X, points[len(points)-1].X-points[0].X
+	run = make(curve, len(points))
+	for i, p := range points {
+		run[i] = Point{(p.X - origin) / span, p.Y}
+	}
+	return run, origin, span
+}
+
 // clearestView returns the finding of whichever view of the run could see the
 // least growth. The fine floor shows most of the shape, so another must clearly beat it.
 func clearestView(run, floor curve, s sizes) finding {
-	best := examine(floor, s)
+	best := examine(floor.withoutTwoSteps(), s)
 	for _, other := range []finding{
+		examine(run.withoutWave().blocks(fineBlocks, lowest).withoutSpikes(), s),
 		examine(run.blocks(fineBlocks, middle).withoutSpikes(), s), // for heavy noise
 		examine(run.blocks(fineBlocks/2, lowest), s),               // for a slow sawtooth
 		examineCycles(run.blocks(12, lowest), s),

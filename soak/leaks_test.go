@@ -1,0 +1,176 @@
+package soak_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/millrace/millrace/soak"
+)
+
+func needLinux(t *testing.T) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
+}
+
+func waitForCancel(ctx context.Context) { <-ctx.Done() }
+
+func TestLeaksInGoAreCaughtAndNamed(t *testing.T) {
+	needLinux(t)
+	var memory hoard
+	open := func(t *testing.T, path string) *os.File {
+		t.Helper()
+		f := must(os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
+		t.Cleanup(func() { check(t, f.Close()) })
+		return f
+	}
+	for name, c := range map[string]struct {
+		series, cause string
+		each          float64
+		leak          func(ctx context.Context, t *testing.T, dir string, i int)
+	}{
+		"heap": {"heap", "hoard).keep (main_test.go:", mib, func(context.Context, *testing.T, string, int) { memory.keep(mib) }},
+		"goroutine": {"goroutines", "waitForCancel (leaks_test.go:", 1, func(ctx context.Context, _ *testing.T, _ string, _ int) {
+			go waitForCancel(ctx)
+		}},
+		"descriptor": {"descriptors", "index.db", 1, func(_ context.Context, t *testing.T, dir string, _ int) {
+			open(t, filepath.Join(dir, "index.db"))
+		}},
+		"log file": {"dir_bytes:spill", "worker.log", 10_000, func(_ context.Context, t *testing.T, dir string, i int) {
+			check(t, os.WriteFile(filepath.Join(dir, "worker.log"), make([]byte, 10_000*(i+1)), 0o600))
+		}},
+		"temporary files": {"dir_files:spill", "part-*.tmp", 1, func(_ context.Context, t *testing.T, dir string, _ int) {
+			check(t, must(os.CreateTemp(dir, "part-*.tmp")).Close())
+		}},
+		"deleted file": {"deleted_bytes", "rotated.log", 10_000, func(_ context.Context, t *testing.T, dir string, _ int) {
+			f := open(t, filepath.Join(dir, "rotated.log"))
+			check(t, errors.Join(os.Remove(f.Name()), f.Truncate(10_000)))
+		}},
+		"child process": {"processes", "sleep", 1, func(_ context.Context, t *testing.T, _ string, _ int) {
+			cmd := exec.CommandContext(t.Context(), "sleep", "600")
+			check(t, cmd.Start())
+			t.Cleanup(func() { _ = cmd.Wait() }) // it was killed
+		}},
+		"zombie": {"processes", "true (ended, never waited for)", 1, func(_ context.Context, t *testing.T, _ string, _ int) {
+			cmd := exec.Command("true")
+			check(t, cmd.Start())
+			t.Cleanup(func() { check(t, cmd.Wait()) })
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "spill")
+			check(t, os.Mkdir(dir, 0o700))
+			report, err := soak.Run(t.Context(), func(ctx context.Context, i int) error {
+				c.leak(ctx, t, dir, i)
+				return nil
+			}, soak.Options{Iterations: 40, Dirs: []string{dir}})
+			memory = nil
+			s := wantSeries(t, report, c.series, soak.Growing)
+			wantCause(t, s, c.cause)
+			if rate := s.Finding.Trend.PerIteration.Value; !errors.Is(err, soak.ErrFailed) || rate < 0.7*c.each || rate > 1.3*c.each {
+				t.Errorf("%v an iteration, want %v; error %v", rate, c.each, err)
+			}
+		})
+	}
+}
+
+func TestLeaksInPythonAreCaughtAndNamed(t *testing.T) {
+	needLinux(t)
+	if _, err := exec.LookPath("python3"); err != nil {
+		t.Skip(err)
+	}
+	for kind, want := range map[string][2]string{
+		"heap": {"rss", "leaky.py"}, "thread": {"threads", "leaky.py"}, "socket": {"descriptors", "socket"},
+		"log": {"dir_bytes:logs", "server.log"}, "child": {"processes", "cat"}, "none": {},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join(t.TempDir(), "logs")
+			check(t, os.Mkdir(dir, 0o700))
+			python := exec.Command("python3", "testdata/leaky.py", kind, dir)
+			python.Stderr = t.Output()
+			stdin, stdout := must(python.StdinPipe()), must(python.StdoutPipe())
+			check(t, python.Start())
+			defer func() { check(t, errors.Join(stdin.Close(), python.Wait())) }()
+			must(bufio.NewReader(stdout).ReadString('\n'))
+
+			ctx, opts := until(t, 60)
+			opts.Dirs = []string{dir}
+			report, err := soak.Watch(ctx, python.Process.Pid, opts)
+			if kind == "none" {
+				check(t, err)
+				return
+			}
+			wantCause(t, wantSeries(t, report, want[0], soak.Growing), want[1])
+		})
+	}
+}
+
+func TestACleanServerPassesBesideTheSamplersOwnJournal(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, make([]int, 1000)) }))
+	defer server.Close()
+	dir := t.TempDir()
+	report, err := soak.Run(t.Context(), func(context.Context, int) error {
+		response, err := server.Client().Get(server.URL)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		_, err = io.Copy(io.Discard, response.Body)
+		return err
+	}, soak.Options{Iterations: 100, Dirs: []string{dir}, JournalDir: dir})
+	if err != nil {
+		t.Fatal(report)
+	}
+	for _, name := range []string{"dir_bytes:", "dir_files:"} {
+		if s := wantSeries(t, report, name+filepath.Base(dir), soak.Stable); s.Finding.Trend.End != 0 {
+			t.Errorf("%s counts the journal: %s", s.Name, s.Finding.Reason)
+		}
+	}
+	wantSeries(t, report, "working_set", "")
+	wantSeries(t, report, "disk_free:"+filepath.Base(dir), "")
+}
+
+func TestAMisspeltFolderDoesNotPass(t *testing.T) {
+	_, err := soak.Run(t.Context(), func(context.Context, int) error { return nil },
+		soak.Options{Iterations: 30, OnlyProbes: true, Dirs: []string{filepath.Join(t.TempDir(), "spil")}})
+	wantText(t, err, "dir_bytes:spil was never measured", "no such file")
+}
+
+func TestGPUMemoryComesFromNvidiaSMI(t *testing.T) {
+	needLinux(t)
+	dir := t.TempDir()
+	used := filepath.Join(dir, "used")
+	const smi = `#!/bin/sh
+read -r used <"${0%/*}/used"
+case "$*" in
+"--query-compute-apps=pid,used_memory --format=csv,noheader,nounits") printf '1, 9000\n%s, [N/A]\n%s, %s\n' $PPID $PPID "$used" ;;
+"--query-gpu=index,memory.free --format=csv,noheader,nounits") printf '0, 80000\n1, %s\n' $((70000 - used)) ;;
+*) exit 2 ;;
+esac
+`
+	check(t, os.WriteFile(filepath.Join(dir, "nvidia-smi"), []byte(smi), 0o700))
+	t.Setenv("PATH", dir)
+	use := func(_ context.Context, i int) error {
+		return errors.Join(os.WriteFile(used+".new", fmt.Appendln(nil, 1000+100*i), 0o600), os.Rename(used+".new", used))
+	}
+	check(t, use(t.Context(), 0))
+	report, _ := soak.Run(t.Context(), use, soak.Options{Iterations: 30, Skip: []string{"heap"}})
+	s := wantSeries(t, report, "gpu_memory", soak.Growing)
+	wantCause(t, s, fmt.Sprint("pid ", os.Getpid()))
+	if free := wantSeries(t, report, "gpu_free", ""); s.Points[0].Value != 1000*mib || free.Points[0].Value != 69_000*mib || s.Finding.TimeLeft == 0 {
+		t.Errorf("from %v used and %v free: %s", s.Points[0], free.Points[0], report)
+	}
+	wantSeries(t, report, "processes", soak.Stable)
+}
