@@ -16,6 +16,9 @@ var (
 	ErrDetached = errors.New("cluster: detached from the job")
 	// ErrHasDriver means that another live driver has the job directory.
 	ErrHasDriver = errors.New("cluster: the job has a live driver")
+	// ErrServerStopped is the context.Cause of a server whose work is done, and whose result is wanted. After any other
+	// cause the attempt is being given up.
+	ErrServerStopped = errors.New("cluster: the server was asked to stop")
 	// ErrOtherJob means that the directory holds a job with another task, other inputs or another binary, or files
 	// that are no job at all.
 	ErrOtherJob = errors.New("cluster: the directory is not this job's")

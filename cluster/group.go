@@ -24,8 +24,8 @@ type Role struct {
 	Resources Resources
 	Selector  map[string]string
 	// Server says that each member calls [Worker.Ready], and serves until its context ends. That happens once all
-	// members that are not servers have returned or, if there are none, on [Group.Stop]. The server's result then
-	// counts, and context.Canceled is no failure.
+	// members that are not servers have returned or, if there are none, on [Group.Stop]. The cause is then
+	// [ErrServerStopped], the server's result counts, and context.Canceled is no failure.
 	Server bool
 	// Run is what each member does: see [Task.With].
 	Run Call

@@ -12,10 +12,7 @@ import (
 	"github.com/millrace/millrace/internal/shareddir"
 )
 
-var (
-	errRoundOver     = errors.New("the group is restarting")
-	errServerStopped = errors.New("the server was asked to stop")
-)
+var errRoundOver = errors.New("the group is restarting")
 
 // member is one process of a group. It joins round after round, until the group is done or its seat is taken.
 type member struct {
@@ -181,13 +178,13 @@ func (m *member) perform(ctx context.Context, number, attempt int) (result []byt
 	w := &Worker{Role: role.Name, Rank: m.self.Rank, Ranks: role.Count, Input: m.index, Attempt: attempt, seat: seat}
 	result, _, taskErr = m.attempt(ctx, w, !role.Server, m.input, nil)
 	// A task that was cut short may return nil, with a result that is not whole.
-	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errServerStopped) {
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, ErrServerStopped) {
 		return nil, nil, cause
 	}
 	return result, taskErr, nil
 }
 
-// checkClients returns errServerStopped once all that are not servers have finished or, if all are, on [Group.Stop].
+// checkClients returns ErrServerStopped once all that are not servers have finished or, if all are, on [Group.Stop].
 func (m *member) checkClients(number int) error {
 	if !slices.ContainsFunc(m.job.Roles, func(r roleRecord) bool { return !r.Server && r.Count > 0 }) {
 		if stop, err := m.Exists(stopName(m.launch.Run)); !stop {
@@ -202,5 +199,5 @@ func (m *member) checkClients(number int) error {
 			return err
 		}
 	}
-	return errServerStopped
+	return ErrServerStopped
 }

@@ -110,5 +110,5 @@ type signature struct {
 
 // stoppedCleanly reports whether err is only a server's word that it was told to stop.
 func stoppedCleanly(ctx context.Context, err error) bool {
-	return errors.Is(context.Cause(ctx), errServerStopped) && (errors.Is(err, context.Canceled) || errors.Is(err, errServerStopped))
+	return errors.Is(context.Cause(ctx), ErrServerStopped) && (errors.Is(err, context.Canceled) || errors.Is(err, ErrServerStopped))
 }

@@ -21,13 +21,14 @@ import (
 
 // This file holds what the suite's processes run.
 
-// ServeIfWorker is [cluster.ServeIfWorker] for a test binary that calls [TestBackend] on a backend with real
-// processes. It serves the suite's tasks beside the caller's.
+// ServeIfWorker is [cluster.ServeIfWorker] for a binary that calls [TestBackend] or [Scale] on a backend with real
+// processes. It serves their tasks beside the caller's.
 func ServeIfWorker(tasks ...cluster.AnyTask) {
 	if orders := os.Getenv(envProbe); orders != "" {
 		os.Exit(runProbeProcess(orders))
 	}
-	cluster.ServeIfWorker(append([]cluster.AnyTask{suiteTasks().step, suiteTasks().member, suiteTasks().command}, tasks...)...)
+	own := suiteTasks()
+	cluster.ServeIfWorker(append([]cluster.AnyTask{own.step, own.member, own.command, own.node}, tasks...)...)
 }
 
 const (
@@ -82,6 +83,7 @@ type tasks struct {
 	step    *cluster.Task[step, trace]
 	member  *cluster.Task[part, report]
 	command *cluster.Task[cluster.Command, []byte]
+	node    *cluster.Task[int, string]
 }
 
 var suiteTasks = sync.OnceValue(func() tasks {
@@ -89,6 +91,7 @@ var suiteTasks = sync.OnceValue(func() tasks {
 		cluster.NewTask("clustertest-step", runStep),
 		cluster.NewTask("clustertest-member", runPart),
 		cluster.NewTask("clustertest-command", runCommand),
+		cluster.NewTask("clustertest-node", runNode),
 	}
 })
 
