@@ -3,10 +3,8 @@ package main
 import (
 	"bytes"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 )
 
@@ -18,36 +16,37 @@ type leak struct {
 	kept []any
 }
 
-var (
-	leaks     = map[string]func(*leak) error{"heap": keepBuffer, "goroutine": strandGoroutine, "fd": keepFileOpen, "disk": spill}
-	leakKinds = slices.Sorted(maps.Keys(leaks))
-)
+var leakKinds = []string{"heap", "goroutine", "fd", "disk"}
 
 func (l *leak) drip() error {
 	if l.kind == "" || time.Since(l.last) < time.Second/20 {
 		return nil
 	}
 	l.last = time.Now()
-	return leaks[l.kind](l)
-}
-
-func keepBuffer(l *leak) error {
-	l.kept = append(l.kept, bytes.Repeat([]byte{1}, 256<<10))
+	switch l.kind {
+	case "heap":
+		l.keepBuffer()
+	case "goroutine":
+		go waitForEver()
+	case "fd":
+		return l.keepFileOpen()
+	case "disk":
+		return l.spill()
+	}
 	return nil
 }
 
-func strandGoroutine(*leak) error {
-	go func() { select {} }()
-	return nil
-}
+func (l *leak) keepBuffer() { l.kept = append(l.kept, bytes.Repeat([]byte{1}, 256<<10)) }
 
-func keepFileOpen(l *leak) error {
+func waitForEver() { select {} }
+
+func (l *leak) keepFileOpen() error {
 	f, err := os.Open(l.dir)
 	l.kept = append(l.kept, f) // or else the collector would close it
 	return err
 }
 
-func spill(l *leak) error {
+func (l *leak) spill() error {
 	f, err := os.OpenFile(filepath.Join(l.dir, "spill"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return err

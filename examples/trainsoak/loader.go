@@ -52,7 +52,7 @@ func runLoader(ctx context.Context, m *member) (outcome, error) {
 		serving, finish := context.WithCancel(serving)
 		defer finish()
 		defer context.AfterFunc(ctx, func() {
-			if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+			if !errors.Is(context.Cause(ctx), cluster.ErrServerStopped) {
 				interrupt()
 			}
 			finish()

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/cluster"
@@ -93,13 +94,12 @@ func run(ctx context.Context, env *cli.Env) error {
 }
 
 func (p plan) check(want needs, backend string) error {
-	_, planted := leaks[p.Leak]
 	switch {
 	case p.Epochs < 1:
 		return cli.Usagef("-epochs must be 1 or more")
 	case p.Trainers < 0 || p.Loaders < 0 || !(want.gpus >= 0) || !(want.cpus >= 0):
 		return cli.Usagef("-workers, -loaders, -gpus and -cpus cannot be negative")
-	case p.Leak != "" && !planted:
+	case p.Leak != "" && !slices.Contains(leakKinds, p.Leak):
 		return cli.Usagef("-leak %q is none of %s", p.Leak, strings.Join(leakKinds, ", "))
 	case p.Data.Path == "" && p.Data.Format != "" && p.Data.Format != dataset.Folder:
 		return cli.Usagef("-format needs -data")

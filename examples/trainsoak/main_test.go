@@ -99,7 +99,7 @@ func TestEachLeakFailsAndIsNamed(t *testing.T) {
 	photos := photoFolder(t)
 	for kind, want := range map[string]struct{ series, cause string }{
 		"heap":      {"heap", "keepBuffer"},
-		"goroutine": {"goroutines", "strandGoroutine"},
+		"goroutine": {"goroutines", "waitForEver"},
 		"fd":        {"descriptors", "scratch"},
 		"disk":      {"dir_bytes", "spill"},
 	} {
