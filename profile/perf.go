@@ -22,7 +22,8 @@ import (
 type PerfOptions struct {
 	// Program is the perf executable. The default is "perf".
 	Program string
-	// Args are options of perf record. The default is -g -F 999.
+	// Args are options of perf record. The default is -g --user-callchains -F 999,
+	// since a kernel may refuse its own stacks to all but root.
 	Args []string
 }
 
@@ -31,7 +32,7 @@ type PerfOptions struct {
 func Perf(pid int, opts PerfOptions) Recorder {
 	opts.Program = cmp.Or(opts.Program, "perf")
 	if opts.Args == nil {
-		opts.Args = []string{"-g", "-F", "999"}
+		opts.Args = []string{"-g", "--user-callchains", "-F", "999"}
 	}
 	return &perfRecorder{pid: pid, opts: opts}
 }
