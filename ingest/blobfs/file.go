@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // maxRequests is how many requests one Read or ReadAt keeps in flight. Services cap each connection's speed, near
@@ -59,13 +57,7 @@ func (f *file) ReadAt(p []byte, off int64) (int, error) {
 		return 0, pathError("read", f.name, fs.ErrInvalid)
 	}
 	n := max(min(int64(len(p)), f.object.info.size-off), 0)
-	group, ctx := errgroup.WithContext(f.ctx)
-	group.SetLimit(maxRequests)
-	step := f.object.opts.ChunkSize
-	for start := int64(0); start < n; start += step {
-		group.Go(func() error { return f.object.fetch(ctx, p[start:min(start+step, n)], off+start) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := f.object.fetch(f.ctx, p[:n], off); err != nil {
 		return 0, pathError("read", f.name, err)
 	}
 	if n < int64(len(p)) {
