@@ -153,10 +153,10 @@ func (l *locator) add(s shard, dir string, info *shardInfo) (err error) {
 	if s.schema, err = readSchema(&info.shardConfig); err != nil {
 		return err
 	}
-	if same := l.schemas[s.schema.id]; same != nil {
+	if same := l.schemas[string(s.schema.id)]; same != nil {
 		s.schema = same
 	}
-	l.schemas[s.schema.id] = s.schema
+	l.schemas[string(s.schema.id)] = s.schema
 	l.shards = append(l.shards, s)
 	return nil
 }

@@ -29,7 +29,7 @@ type column struct {
 
 // A schema is a shard's columns, in the order in which a sample stores them.
 type schema struct {
-	id        string // equal for equal schemas
+	id        []byte // equal for equal schemas
 	columns   []column
 	variables int
 }
@@ -56,7 +56,7 @@ func readSchema(config *shardConfig) (*schema, error) {
 }
 
 func (s *schema) add(c column) {
-	s.id += fmt.Sprintf("%q%q%d", c.Name, c.Encoding, c.size)
+	s.id = fmt.Appendf(s.id, "%q%q%d", c.Name, c.Encoding, c.size)
 	s.columns = append(s.columns, c)
 	if c.size == variable {
 		s.variables++

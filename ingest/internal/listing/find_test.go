@@ -206,3 +206,19 @@ func TestFingerprintsFollowContentNotTime(t *testing.T) {
 		t.Errorf("got %q, %v; want only the first two alike", prints, err)
 	}
 }
+
+// FuzzFind wants any pattern refused, or resolved to files that exist.
+func FuzzFind(f *testing.F) {
+	for _, pattern := range []string{"a/**/*.tar", "a/s-{08..10}.tar", `{a/b,[^a]\\}/?`, "../x"} {
+		f.Add(pattern)
+	}
+	fsys := tree("a/s-08.tar", "a/s-09.tar", "a/s-10.tar", "a/b/c/x.tar", "a/_t/x.tar", "odd [1]/z.tar")
+	f.Fuzz(func(t *testing.T, pattern string) {
+		files, err := listing.Find(t.Context(), fsys, pattern[:min(len(pattern), 20)], tars)
+		for _, file := range files {
+			if fsys[file.Name] == nil || err != nil {
+				t.Errorf("found %q, with the error %v", file.Name, err)
+			}
+		}
+	})
+}
