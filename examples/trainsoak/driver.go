@@ -40,7 +40,7 @@ func drive(ctx context.Context, env *cli.Env, engine cluster.Backend, p plan, ro
 	switch {
 	case errors.Is(err, cluster.ErrOtherJob):
 		return cli.BadInput(fmt.Errorf("%w: give the same flags, or remove %s", err, p.work()))
-	case errors.Is(err, cluster.ErrHasDriver):
+	case errors.Is(err, cluster.ErrHasDriver), err != nil && ctx.Err() != nil:
 		return cli.BadInput(err)
 	case err != nil:
 		return cli.BadInput(errors.Join(err, os.RemoveAll(p.work())))
@@ -58,7 +58,6 @@ func drive(ctx context.Context, env *cli.Env, engine cluster.Backend, p plan, ro
 		failure = errors.Join(failure, d.print(env, report, p.Out))
 	}
 	if ctx.Err() != nil {
-		env.Notef("To go on, run the same command with -out %q.", p.Out)
 		return ctx.Err()
 	}
 	return errors.Join(cmp.Or(failure, report.Err()), os.RemoveAll(p.work()))

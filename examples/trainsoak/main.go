@@ -87,10 +87,13 @@ func run(ctx context.Context, env *cli.Env) error {
 	if p.Loaders > p.Trainers {
 		return cli.Usagef("%d loaders for %d trainers: some would have no trainer", p.Loaders, p.Trainers)
 	}
-	if err := p.prepare(ctx, env); err != nil {
-		return cli.BadInput(err)
+	if err = cli.BadInput(p.prepare(ctx, env)); err == nil {
+		err = drive(ctx, env, engine, p, want.roles(p, nodes))
 	}
-	return drive(ctx, env, engine, p, want.roles(p, nodes))
+	if err != nil && ctx.Err() != nil && p.Out != "" {
+		env.Notef("To go on, run the same command with -out %q.", p.Out)
+	}
+	return err
 }
 
 func (p plan) check(want needs, backend string) error {
