@@ -67,6 +67,18 @@ func TestOneMoreAnIterationIsALeakAmongThousands(t *testing.T) {
 	}
 }
 
+func TestWhatIsLeftAfterEachIterationCountsThoughItIsRebuiltInTheNext(t *testing.T) {
+	for perEpoch, want := range map[float64]soak.Verdict{0: soak.Stable, 10: soak.Growing} {
+		s := epochs(50, soak.Limits{MinGrowth: 30}, func(i float64) float64 { return 1000 + perEpoch*i })
+		for _, p := range s.Points {
+			s.Points = append(s.Points, soak.Point{Time: p.Time + time.Second, Iteration: p.Iteration})
+		}
+		if f := soak.Judge(s); f.Verdict != want {
+			t.Errorf("with a leak of %v: %s", perEpoch, f.Reason)
+		}
+	}
+}
+
 func TestGrowthTooSmallToCountIsNotCalledSettled(t *testing.T) {
 	f := soak.Judge(epochs(100, soak.Limits{MinGrowth: 60}, func(i float64) float64 { return 10 + i }))
 	if f.Verdict != soak.Stable || f.Trend.Detectable != 60 {
