@@ -64,6 +64,15 @@ stop_all() {
 	done
 	disown -a
 	((${#pids[@]} == 0)) || kill -KILL "${pids[@]}" 2>/dev/null || true
+	thaw_cgroups
+}
+
+# A suspended job is frozen, and could not be killed.
+thaw_cgroups() {
+	local state
+	while read -r state; do
+		echo THAWED >"$state" || true
+	done < <(find /sys/fs/cgroup/freezer -path "*/$(basename "$lab")-*" -name freezer.state 2>/dev/null)
 }
 
 # enter_child_cgroups NAME CONTROLLER... moves this shell into a new child of its

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # .ci/engines sets lab and self
 # Slurm on this machine, with no accounting database. The default partition, "low",
-# has the nodes head, n1, n2 and n3; the spare nodes s1 to s12 are for tests that make
+# has the nodes head, n1, n2 and n3; the spare nodes s1 to s20 are for tests that make
 # a partition of their own. Jobs in "high" preempt all others.
 #
 # Tests get SLURM_CONF, and MILLRACE_SLURM_PIDS: a folder with the process ids of
@@ -8,7 +8,7 @@
 # Slurm enforces memory limits, and MILLRACE_SLURM_CGROUPS is 1; set it to 0 for a
 # Slurm that tracks processes through /proc and enforces nothing.
 
-slurm_nodes=(head n{1..3} s{1..12})
+slurm_nodes=(head n{1..3} s{1..20})
 
 install_slurm() { need_debian slurmctld slurmd slurm-client linux-perf; }
 
@@ -81,7 +81,7 @@ write_slurm_config() {
 		NodeName=n1 $here Port=17001 CPUs=2 RealMemory=4000 Features=small
 		NodeName=n2 $here Port=17002 CPUs=4 RealMemory=8000 Features=ssd,avx2 Gres=fpga:2
 		NodeName=n3 $here Port=17003 CPUs=8 RealMemory=16000 Features=big Gres=gpu:2
-		$(for i in {1..12}; do echo "NodeName=s$i $here Port=$((17010 + i)) CPUs=2 RealMemory=2000"; done)
+		$(for i in {1..20}; do echo "NodeName=s$i $here Port=$((17010 + i)) CPUs=2 RealMemory=2000"; done)
 		PartitionName=low Nodes=head,n[1-3] PriorityTier=1 Default=YES
 		PartitionName=high Nodes=ALL PriorityTier=10 PreemptMode=OFF
 	END

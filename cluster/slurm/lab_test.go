@@ -59,7 +59,7 @@ func submit(t *testing.T, b cluster.Backend, l cluster.Launch) {
 var (
 	spareTurn sync.Mutex // two tests must not each hold half of what they need
 	spare     = func() chan string {
-		nodes := make(chan string, 12)
+		nodes := make(chan string, 20)
 		for i := range cap(nodes) {
 			nodes <- "s" + strconv.Itoa(i+1)
 		}

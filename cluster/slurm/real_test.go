@@ -255,7 +255,6 @@ func TestRealDirectoryThatTheNodesCannotSee(t *testing.T) {
 
 func TestRealGroupsAreLaidOutAsAsked(t *testing.T) {
 	parallel(t)
-	type need = placement.Resources
 	onHead := placement.Role{Name: "a", Count: 1, Selector: map[string]string{"login": "true"}}
 	for name, c := range map[string]struct {
 		strategy placement.Strategy

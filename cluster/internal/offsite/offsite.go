@@ -126,8 +126,12 @@ func (p *Programs) identify(f *os.File) (*program, error) {
 	if p.known == nil {
 		p.known = make(map[string]*program)
 	}
-	p.known[f.Name()] = &program{info: info, digest: fmt.Sprintf("%x", hash.Sum(nil)[:8])}
-	return p.known[f.Name()], nil
+	next := &program{info: info, digest: fmt.Sprintf("%x", hash.Sum(nil)[:8])}
+	if k := p.known[f.Name()]; k != nil && k.digest == next.digest {
+		next.copy = k.copy
+	}
+	p.known[f.Name()] = next
+	return next, nil
 }
 
 func copyProgram(target string, source io.Reader) error {

@@ -57,6 +57,9 @@ func (c *Choice) Open() (cluster.Backend, error) {
 	if !ok {
 		return nil, cli.Usagef("-backend is %q: want %s, slurm or kube", c.Name, c.flags.Lookup("backend").DefValue)
 	}
+	if err := c.checkEngineFlags(); err != nil {
+		return nil, err
+	}
 	if c.nodesFile == "" {
 		return open(nil)
 	}
@@ -65,6 +68,16 @@ func (c *Choice) Open() (cluster.Backend, error) {
 		return nil, cli.BadInput(err)
 	}
 	return open(nodes)
+}
+
+// checkEngineFlags keeps a forgotten -backend from running a cluster's work on its login node.
+func (c *Choice) checkEngineFlags() (err error) {
+	c.flags.Visit(func(f *flag.Flag) {
+		if engine, _, _ := strings.Cut(f.Name, "-"); c.engines[engine] != nil && engine != c.Name {
+			err = cli.Usagef("-%s needs -backend %s", f.Name, engine)
+		}
+	})
+	return err
 }
 
 // JobDir returns a [cluster.Options.Dir] for a job that need not outlive the program: an unused path under -shared,
