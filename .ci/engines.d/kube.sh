@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # .ci/engines sets lab and self
+# shellcheck shell=bash disable=SC2154 # .ci/engines sets lab, self and tools
 # A Kubernetes control plane, and one node that claims 64 CPUs and runs real pods,
 # on a bridge inside the lab's network.
 #
@@ -12,6 +12,7 @@ install_kube() {
 	[[ -d /sys/fs/cgroup/memory ]] || die "the Kubernetes node needs cgroup v1; leave it out with -e slurm,s3"
 	need_debian containerd runc containernetworking-plugins openssl
 	need_conda kube 'kubernetes-server=1.34' 'kubernetes-node=1.34' 'kubernetes-client=1.34' etcd
+	PATH=$tools/kube/bin:$PATH # ahead of any kubectl that the machine has
 }
 
 start_kube() {

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/millrace/millrace/cluster"
+	"github.com/millrace/millrace/cluster/clustertest"
 	"github.com/millrace/millrace/cluster/kube"
 	"github.com/millrace/millrace/internal/shareddir"
 )
@@ -32,7 +33,9 @@ var pass = cluster.NewTask("pass", func(ctx context.Context, g gate) (string, er
 	name := fmt.Sprint(g.Name, "-", cluster.Self(ctx).Attempt)
 	err := os.WriteFile(filepath.Join(g.Dir, "began-"+name), fmt.Append(nil, os.Getpid()), 0o600)
 	if g.Freeze && cluster.Self(ctx).Attempt == 1 {
-		return name, errors.Join(err, syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+		// The signal takes a moment to reach every thread, and the attempt ignores being cancelled.
+		err = errors.Join(err, syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+		ctx, g.Opens = context.WithoutCancel(ctx), "began-"+g.Name+"-2"
 	}
 	return name, errors.Join(err, shareddir.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
 		_, err := os.Stat(filepath.Join(g.Dir, g.Opens))
@@ -41,22 +44,33 @@ var pass = cluster.NewTask("pass", func(ctx context.Context, g gate) (string, er
 })
 
 func TestMain(m *testing.M) {
-	cluster.ServeIfWorker(pass)
-	if len(os.Args) == 5 && os.Args[1] == "submit-and-crash" {
-		_, err := submitGates(context.Background(), os.Args[2], os.Args[3], os.Args[4])
+	clustertest.ServeIfWorker(pass)
+	if len(os.Args) == 4 && os.Args[1] == "submit-and-crash" {
+		_, err := submitGates(context.Background(), os.Args[2], os.Args[3])
 		fmt.Fprintln(os.Stderr, "submitted:", err)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}
 	m.Run()
 }
 
-func submitGates(ctx context.Context, namespace, dir, seat string) (*cluster.Job[string], error) {
+func submitGates(ctx context.Context, namespace, dir string) (*cluster.Job[string], error) {
 	b, err := kube.New(image, kube.Options{Namespace: namespace, Claim: "scratch", Mount: shared})
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Submit(ctx, b, pass, []gate{{Dir: dir, Name: "a"}, {Dir: dir, Name: "b", Opens: "go"}, {Dir: dir, Name: "c"}}, cluster.Options{
-		Dir: filepath.Join(dir, "job"), Workers: 1, Resources: cluster.Resources{CPU: 1, Custom: map[string]float64{seat: 1}},
+	gates := []gate{{Dir: dir, Name: "a"}, {Dir: dir, Name: "b", Opens: "go"}, {Dir: dir, Name: "c"}}
+	return cluster.Submit(ctx, b, pass, gates, cluster.Options{Dir: filepath.Join(dir, "job"), Workers: 1})
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	clustertest.TestBackend(t, func(*testing.T) cluster.Backend { return l.backend(kube.Options{}) }, clustertest.SuiteOptions{
+		Dir: l.dir, Resources: cluster.Resources{CPU: 0.25}, Patience: 3 * time.Minute, MemoryLimit: 96 << 20,
+		Preempt: func(_ context.Context, s cluster.Status) error {
+			l.preempt(fmt.Sprintf(`millrace/job: %s, millrace/role: %s, batch.kubernetes.io/job-completion-index: "%d"`, s.Job.ID, s.Role, s.Index))
+			return nil
+		},
 	})
 }
 
@@ -76,9 +90,8 @@ func (l *lab) wantResults(job *cluster.Job[string], want ...string) {
 func TestPreemptedJobFinishesWithNoDriver(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	seat := l.seat()
 	for range 2 {
-		if out, _ := exec.CommandContext(l.ctx, os.Args[0], "submit-and-crash", l.name, l.dir, seat).CombinedOutput(); string(out) != "submitted: <nil>\n" {
+		if out, _ := exec.CommandContext(l.ctx, os.Args[0], "submit-and-crash", l.name, l.dir).CombinedOutput(); string(out) != "submitted: <nil>\n" {
 			t.Fatalf("the driver said %q", out)
 		}
 	}
@@ -86,12 +99,12 @@ func TestPreemptedJobFinishesWithNoDriver(t *testing.T) {
 	if pods := l.pods(); len(pods) != 1 {
 		t.Fatalf("two submissions made %d pods", len(pods))
 	}
-	l.preempt()
+	l.preempt(anyWorker)
 	l.awaitFile("began-b-2")
 	l.write("go", "now")
 	l.kubectl("wait", "--for=condition=Complete", "--timeout=2m", "jobs", "--all") // so no pod holds on to a node
 
-	job, err := submitGates(l.ctx, l.name, l.dir, seat)
+	job, err := submitGates(l.ctx, l.name, l.dir)
 	must(t, err)
 	if p, err := job.Progress(); err != nil || p.Done != 3 || p.Preemptions != 1 || p.Failures != 0 {
 		t.Errorf("on attaching, the progress is %+v, %v", p, err)
@@ -130,9 +143,8 @@ func TestOldAttemptBesideItsReplacementChangesNothing(t *testing.T) {
 	old := l.pods()[0].Name
 	l.awaitFile("began-b-1")
 	l.kubectl("exec", old, "--", "sh", "-c", "kill -CONT "+pid)
-	l.await("the old attempt to end", func() bool {
-		return !slices.ContainsFunc(l.pods(), func(p corev1.Pod) bool { return p.Name == old && p.Status.ContainerStatuses[0].State.Running != nil })
-	})
+	// The pod's status stands still during the hook.
+	l.await("the old attempt to end", func() bool { return l.command("exec", old, "--", "true").Run() != nil })
 	l.write("go", "now")
 	l.wantResults(job, "a-2", "b-1")
 }

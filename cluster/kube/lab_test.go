@@ -141,30 +141,28 @@ func (l *lab) flags(others ...string) []string {
 	}, others...)
 }
 
-// seat gives the real node one of a resource that only this test asks for, so that it can preempt no other's pods.
-func (l *lab) seat() string {
-	name := "example.com/" + l.name
-	l.kubectl("patch", "node", realNode, "--subresource=status", "--type=merge", "-p",
-		fmt.Sprintf(`{"status": {"capacity": {%[1]q: "1"}, "allocatable": {%[1]q: "1"}}}`, name))
-	l.create(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: 1000}`, l.name)
-	return name
-}
-
-// preempt has the scheduler give the seat to a pod of higher priority, and waits until that has run.
-func (l *lab) preempt() {
+// preempt has the scheduler preempt the pods that have some labels, for a pod of higher priority that cannot share a
+// node with them. It waits until that pod has run.
+func (l *lab) preempt(labels string) {
+	name := "urgent-" + strings.ToLower(rand.Text()[:8])
 	l.create(`
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %[1]s}, value: 1000}
+---
 apiVersion: v1
 kind: Pod
-metadata: {name: urgent}
+metadata: {name: %[1]s}
 spec:
   priorityClassName: %[1]s
   restartPolicy: Never
-  containers: [{name: c, image: %[2]s, command: ["true"], resources: {limits: {example.com/%[1]s: 1}}}]`, l.name, image)
-	l.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=2m", "pod/urgent")
-	if l.kubectl("get", "events", "--field-selector=reason=Preempted", "-o", "name") == "" {
-		l.t.Fatal("nothing was preempted")
-	}
+  containers: [{name: c, image: %[2]s, command: ["true"]}]
+  affinity:
+    podAntiAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {%[3]s}}}]`,
+		name, image, labels)
+	l.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=2m", "pod/"+name)
 }
+
+const anyWorker = "millrace/role: worker"
 
 // standIns adds nodes with no kubelet, of 16 CPUs each, on which the scheduler binds only pods that tolerate them.
 func (l *lab) standIns(prefix string, count int) {

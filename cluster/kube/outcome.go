@@ -76,7 +76,7 @@ func podStatus(pod *corev1.Pod, gone bool) cluster.Status {
 	}
 	switch {
 	case end != nil:
-		s.State, s.ExitCode, s.Finished = endState(end), int(end.ExitCode), end.FinishedAt.Time
+		s.State, s.ExitCode, s.Finished = endState(pod, end), int(end.ExitCode), end.FinishedAt.Time
 		if s.State != cluster.Rejected {
 			s.Started = end.StartedAt.Time
 		}
@@ -102,7 +102,8 @@ func podStatus(pod *corev1.Pod, gone bool) cluster.Status {
 	return s
 }
 
-func endState(end *corev1.ContainerStateTerminated) cluster.State {
+func endState(pod *corev1.Pod, end *corev1.ContainerStateTerminated) cluster.State {
+	const killed = 128 + int32(syscall.SIGKILL)
 	switch {
 	case end.ExitCode == 0:
 		return cluster.Done
@@ -112,7 +113,10 @@ func endState(end *corev1.ContainerStateTerminated) cluster.State {
 		return cluster.Rejected
 	case end.ExitCode == cluster.ExitTerminated:
 		return cluster.Preempted
-	case end.ExitCode == 128+int32(syscall.SIGKILL):
+	case end.ExitCode == killed && pod.DeletionTimestamp == nil && pod.Status.Reason == "":
+		// Kubernetes did not do it, which leaves the kernel. A busy containerd misses some of its OOM kills.
+		return cluster.OutOfMemory
+	case end.ExitCode == killed || end.Reason == "Unknown": // the latter after a reboot
 		return cluster.Lost
 	default:
 		return cluster.Failed

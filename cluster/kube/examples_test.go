@@ -1,0 +1,147 @@
+//go:build engines
+
+package kube_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/millrace/millrace/cluster"
+	"github.com/millrace/millrace/cluster/internal/enginetest"
+	"github.com/millrace/millrace/ingest/ingesttest"
+)
+
+type swept struct {
+	Primes, Failures, Preemptions int
+	OutOfMemory                   int `json:"out_of_memory"`
+}
+
+// sweepThrough counts primes for some seconds in one pod, and has something befall it once its work has begun.
+func sweepThrough(l *lab, want swept, mishap func(pod string)) {
+	cmd := enginetest.Example(l.t, "sweep", l.flags("-below", "4000000000", "-workers", "1", "-memory", "56MiB", "-dir", l.path("job"), "-json")...)
+	var out strings.Builder
+	cmd.Stdout = &out
+	must(l.t, cmd.Start())
+	l.await("a pod", func() bool { return len(l.pods()) > 0 })
+	pod := l.pods()[0].Name
+	job, err := cluster.Open(nil, l.path("job"))
+	must(l.t, err)
+	defer job.Close()
+	enginetest.Await(l.t, "the work to begin", func() bool {
+		p, _ := job.Progress()
+		return p.Attempts > 0
+	})
+	mishap(pod)
+	must(l.t, cmd.Wait())
+
+	var got swept
+	must(l.t, json.Unmarshal([]byte(out.String()), &got))
+	if want.Primes = 189_961_812; got != want {
+		l.t.Errorf("got %+v, want %+v", got, want)
+	}
+	l.awaitEmpty()
+}
+
+func TestSweepThroughAPreemption(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	sweepThrough(l, swept{Preemptions: 1}, func(string) { l.preempt(anyWorker) })
+}
+
+func TestSweepThroughAnOOMKill(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	sweepThrough(l, swept{OutOfMemory: 1}, func(pod string) {
+		// Files in memory count towards the container's limit, and the kernel kills its largest process: the worker.
+		_ = l.command("exec", pod, "--", "sh", "-c", "cat /dev/zero >/dev/shm/ballast").Run()
+	})
+}
+
+// The pod is on the node's network only because the lab has no Services.
+func TestDriverRunsInsideTheClusterAsAnotherUser(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.kubectl("apply", "-f", "rbac.yaml")
+	enginetest.Output(t, exec.Command("cp", enginetest.Example(t, "sweep").Path, l.dir))
+	enginetest.Output(t, exec.Command("chown", "-R", "1000:1000", l.dir))
+	command, err := json.Marshal([]string{
+		l.path("sweep"), "-below", "1000000", "-inputs", "2", "-dir", l.path("job"),
+		"-backend", "kube", "-kube-image", image, "-kube-claim", "scratch", "-kube-mount", shared,
+	})
+	must(t, err)
+	l.create(`
+apiVersion: v1
+kind: Pod
+metadata: {name: driver}
+spec:
+  serviceAccountName: millrace
+  securityContext: {runAsUser: 1000, runAsGroup: 1000}
+  restartPolicy: Never
+  hostNetwork: true
+  volumes: [{name: scratch, persistentVolumeClaim: {claimName: scratch}}]
+  containers:
+  - name: driver
+    image: %s
+    command: %s
+    volumeMounts: [{name: scratch, mountPath: %q}]
+    env: [{name: KUBERNETES_SERVICE_HOST, value: 127.0.0.1}, {name: KUBERNETES_SERVICE_PORT, value: "6443"}]`, image, command, shared)
+	l.kubectl("wait", "--for=jsonpath={.status.containerStatuses[0].state.terminated.reason}", "--timeout=2m", "pod/driver")
+	if log := l.kubectl("logs", "driver"); !strings.HasPrefix(log, "78498 primes") {
+		t.Errorf("the driver said %q", log)
+	}
+	l.awaitEmpty()
+}
+
+func TestTrainsoakRunsInPods(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	photos := l.path("photos")
+	must(t, os.CopyFS(photos, ingesttest.Photos(64, 4, 1)))
+	got := enginetest.JSON[struct {
+		Verdict  string
+		Members  []cluster.Peer
+		Images   int
+		Profiles string
+	}](t, enginetest.Example(t, "trainsoak", l.flags(
+		"-data", photos, "-format", "folder", "-epochs", "50", "-workers", "2", "-loaders", "1", "-cpus", "1", "-profile", "-out", l.path("out"), "-json")...))
+
+	addresses := make(map[string]bool)
+	for _, m := range got.Members {
+		addresses[m.Host] = true
+	}
+	profiles, _ := filepath.Glob(filepath.Join(got.Profiles, "*.cpu.pprof"))
+	if got.Images != 50*64 || len(addresses) != 3 || len(profiles) != 4 {
+		t.Errorf("got %+v and the profiles %q, want three pods' and the merged one", got, profiles)
+	}
+	l.awaitEmpty()
+}
+
+// MILLRACE_KUBE_GROUPS sets another size.
+func TestSchedulerBindsAThousandGroups(t *testing.T) {
+	l := newLab(t) // not parallel, for it takes all the machine has
+	groups, err := strconv.Atoi(cmp.Or(os.Getenv("MILLRACE_KUBE_GROUPS"), "1000"))
+	must(t, err)
+	l.standIns("n", groups/10)
+	got := enginetest.JSON[struct {
+		Groups      int                `json:"groups_ready"`
+		BindingOnly bool               `json:"binding_only"`
+		Seconds     float64            `json:"all_ready_seconds"`
+		Rate        float64            `json:"placements_per_second"`
+		Ready       map[string]float64 `json:"ready_seconds"`
+	}](t, enginetest.Example(t, "scaletest", l.flags(
+		"-groups", fmt.Sprint(groups), "-kube-template", l.write("pod.yaml", l.onStandIns()), "-shared", l.dir, "-json")...))
+	t.Logf("%+v", got)
+	if got.Groups != groups || !got.BindingOnly || got.Ready["count"] != float64(groups) || got.Ready["p99"] > got.Seconds {
+		t.Errorf("want %d groups, with the times of binding only", groups)
+	}
+	l.ctx = t.Context()
+	l.awaitEmpty()
+	l.kubectl("delete", "nodes", "-l", "lab="+l.name, "--wait=false")
+}
