@@ -72,10 +72,11 @@ func single(m Metric, sample func(context.Context) (float64, error), breakdown f
 }
 
 func heapProbe() Probe {
+	var heap measure.Heap
 	return single(
 		Metric{Name: heapName, Unit: Bytes, About: "live Go heap", Limits: Limits{MinGrowth: 256 * kib, MinShare: 0.02}, DrawsOn: memoryAvailable},
-		func(context.Context) (float64, error) { return measure.LiveHeap(), nil },
-		func(context.Context) (measure.Breakdown, error) { return measure.HeapBySite(), nil })
+		func(context.Context) (float64, error) { return heap.Live(), nil },
+		func(context.Context) (measure.Breakdown, error) { return heap.BySite(), nil })
 }
 
 func goroutineProbe() Probe {

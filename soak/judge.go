@@ -155,13 +155,13 @@ func judgeLife(m Metric, points []Point) Finding {
 	f, format := Finding{Verdict: Stable, Trend: t}, m.Unit.Format
 	switch {
 	case m.MaxPerHour != 0 && (t.PerHour.Low > m.MaxPerHour && !t.slight() || shape == trend.Growing && t.PerHour.Value > m.MaxPerHour):
-		f.Verdict, f.Reason = OverLimit, fmt.Sprintf("is growing by %s, above its limit of %s an hour", t.rates(m.Unit), format(m.MaxPerHour))
+		f.Verdict, f.Reason = OverLimit, fmt.Sprintf("is growing by %s, above its limit of %s an hour", t.rates(m.Unit, true), format(m.MaxPerHour))
 	case shape == trend.Growing && m.MaxPerHour != 0:
-		f.Reason = fmt.Sprintf("is growing by %s, within its limit of %s an hour", t.rates(m.Unit), format(m.MaxPerHour))
+		f.Reason = fmt.Sprintf("is growing by %s, within its limit of %s an hour", t.rates(m.Unit, true), format(m.MaxPerHour))
 	case shape == trend.Growing:
-		f.Verdict, f.Reason = Growing, "is growing by "+t.rates(m.Unit)
+		f.Verdict, f.Reason = Growing, "is growing by "+t.rates(m.Unit, true)
 	case shape == trend.Creeping:
-		f.Reason = fmt.Sprintf("rises by %s, but growth under %s does not count: a longer run would tell", t.rates(m.Unit), format(t.Detectable))
+		f.Reason = fmt.Sprintf("rises by %s, but growth under %s does not count: a longer run would tell", t.rates(m.Unit, true), format(t.Detectable))
 	case shape == trend.Settled:
 		f.Verdict, f.Reason = Plateau, fmt.Sprintf("grew, then settled at %s; growth under %s would not show", format(t.End), format(t.Detectable))
 	default:

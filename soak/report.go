@@ -96,7 +96,7 @@ func worst(verdicts []Verdict) Verdict {
 }
 
 // Err returns nil if every subject passed, and otherwise an error that wraps
-// [ErrFailed] and gives the worst reasons.
+// [ErrFailed] and gives the worst reasons in a line.
 func (r Report) Err() error {
 	if !r.Verdict().Failed() {
 		return nil
@@ -111,7 +111,7 @@ func (r Report) Err() error {
 		return fmt.Errorf("%w: the report has no subject", ErrFailed)
 	}
 	slices.SortStableFunc(problems, func(a, b Failure) int { return b.Verdict.Compare(a.Verdict) })
-	const most = 4
+	const most = 2
 	var reasons []string
 	for _, p := range problems[:min(most, len(problems))] {
 		reasons = append(reasons, p.Reason)
@@ -140,8 +140,11 @@ func (s Subject) problems() []Failure {
 			continue
 		}
 		reason := series.Name + " " + f.Reason
+		if f.Verdict == Growing && f.Trend != nil {
+			reason = series.Name + " is growing by " + f.Trend.rates(series.Unit, false)
+		}
 		if len(series.Causes) > 0 {
-			reason += ", most of all " + series.Causes[0].Name
+			reason += ", most of all " + brief(series.Causes[0].Name)
 		}
 		problems = append(problems, Failure{Verdict: f.Verdict, Reason: reason})
 	}
@@ -149,6 +152,12 @@ func (s Subject) problems() []Failure {
 		return []Failure{{Verdict: Inconclusive, Reason: nothingJudged}}
 	}
 	return problems
+}
+
+// brief cuts a stack to its two innermost frames.
+func brief(cause string) string {
+	frames := strings.SplitN(cause, " < ", 3)
+	return strings.Join(frames[:min(2, len(frames))], " < ")
 }
 
 // Lookup returns the series with the given name.

@@ -107,9 +107,9 @@ func iterationsAreEven(points []Point) bool {
 	return distinct >= MinSamples
 }
 
-func (t *Trend) rates(u Unit) string {
+func (t *Trend) rates(u Unit, intervals bool) string {
 	text := func(r Rate, per string) string {
-		if low, high := u.Format(r.Low), u.Format(r.High); low != high {
+		if low, high := u.Format(r.Low), u.Format(r.High); intervals && low != high {
 			return fmt.Sprintf("%s an %s (%s to %s)", u.Format(r.Value), per, low, high)
 		}
 		return u.Format(r.Value) + " an " + per

@@ -4,47 +4,15 @@ package measure
 
 import (
 	"fmt"
-	"maps"
-	"math"
 	"path"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"slices"
 	"strings"
 )
 
 // A Breakdown splits a figure by where it comes from.
 type Breakdown = map[string]float64
-
-// LiveHeap collects garbage, and returns the bytes that survive. The runtime's own
-// figure is as of the last collection, which in a program that allocates little
-// comes only when the heap has doubled: a leak would look like a single step.
-func LiveHeap() float64 {
-	runtime.GC()
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return float64(sample[0].Value.Uint64())
-}
-
-// HeapBySite estimates the live bytes of each allocation site, from the runtime's heap profile.
-func HeapBySite() Breakdown {
-	runtime.GC() // publishes the profile
-	records := profile(func(p []runtime.MemProfileRecord) (int, bool) { return runtime.MemProfile(p, false) })
-	sites, certainty, namer := Breakdown{}, map[string]float64{}, newNamer()
-	for _, r := range records {
-		if name := namer.name(r.Stack()); name != "" && r.InUseObjects() > 0 {
-			// An object is sampled with a probability that rises with its size.
-			objects, bytes := float64(r.InUseObjects()), float64(r.InUseBytes())
-			chance := -math.Expm1(-bytes / objects / float64(runtime.MemProfileRate))
-			sites[name] += bytes / chance
-			certainty[name] += objects + chance
-		}
-	}
-	// One small object that happens to be sampled would pass for half a mebibyte.
-	maps.DeleteFunc(sites, func(name string, _ float64) bool { return certainty[name] < 1.5 })
-	return sites
-}
 
 // GoroutinesByStack counts the goroutines that stand at each place.
 func GoroutinesByStack() Breakdown {
