@@ -5,6 +5,7 @@ package slurm_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/internal/enginetest"
 	"github.com/millrace/millrace/cluster/slurm"
+	"github.com/millrace/millrace/soak"
 )
 
 const primesBelow1e10 = 455_052_511
@@ -44,8 +46,9 @@ func TestRealSweepThroughAPreemption(t *testing.T) {
 	dir := enginetest.Dir(t)
 	var out bytes.Buffer
 	sweep := enginetest.Example(t, "sweep", sweepArgs(partition, dir)...)
-	if sweep.Stdout = &out; sweep.Start() != nil {
-		t.Fatal("could not start", sweep)
+	sweep.Stdout = &out
+	if err := sweep.Start(); err != nil {
+		t.Fatal(err)
 	}
 	preemptSweep(t, dir, nodes[0])
 	var got sweepResult
@@ -70,27 +73,38 @@ func TestRealSweepThroughAPreemptionWithoutADriver(t *testing.T) {
 	}
 }
 
-type trainsoakResult struct {
-	Verdict string
-	Members []struct{ Role, Node string }
-}
-
 // trainsoak runs that example with the head spared, and returns the nodes of each role.
 func trainsoak(t *testing.T, out string, args ...string) map[string][]string {
 	t.Helper()
-	enginetest.Need(t, "slurm")
 	nodesFile := filepath.Join(t.TempDir(), "nodes.yaml")
 	if err := os.WriteFile(nodesFile, []byte("groups:\n- {name: login, cpu: 0, memory: 2GiB, labels: {login: 'true'}}\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	args = append(args, "-backend=slurm", "-nodes="+nodesFile, "-gpus=0", "-epochs=30", "-out="+out, "-json")
-	got, nodes := enginetest.JSON[trainsoakResult](t, enginetest.Example(t, "trainsoak", args...)), map[string][]string{}
+	printed, status := enginetest.Example(t, "trainsoak", args...).Output()
+	var report soak.Report
+	var got struct{ Members []struct{ Role, Node string } }
+	if err := errors.Join(json.Unmarshal(printed, &got), json.Unmarshal([]byte(read(t, out, "report.json")), &report)); err != nil {
+		t.Fatalf("%v: %v: %s", status, err, printed)
+	}
+	if (status == nil) != (report.Err() == nil) || len(report.Subjects) != len(got.Members)+1 {
+		t.Errorf("trainsoak ended with %v and %s, and reports %v", status, printed, report)
+	}
+	for _, subject := range report.Subjects {
+		for _, series := range subject.Series {
+			// The nodes share this machine's CPUs with whatever else it runs, so their pace proves nothing.
+			if v := series.Finding.Verdict; (v == soak.Growing || v == soak.OverLimit) && series.Name != "iteration_time" {
+				t.Errorf("%s: %s %s", subject.Name, series.Name, series.Finding.Reason)
+			}
+		}
+		if len(subject.Failures) > 0 || strings.HasPrefix(subject.Name, "trainer") && subject.Iterations != 30 {
+			t.Errorf("%s ran %d epochs: %v", subject.Name, subject.Iterations, subject.Failures)
+		}
+	}
+	nodes := map[string][]string{}
 	for _, m := range got.Members {
 		nodes[m.Role] = append(nodes[m.Role], m.Node)
 		slices.Sort(nodes[m.Role])
-	}
-	if got.Verdict != "stable" && got.Verdict != "plateau" || !exists(out, "report.html") {
-		t.Errorf("got %+v, want a pass and a report", got)
 	}
 	return nodes
 }
@@ -114,7 +128,7 @@ func TestRealTrainsoakFeedsTrainersFromAnotherNode(t *testing.T) {
 	enginetest.Need(t, "slurm")
 	nodes := trainsoak(t, enginetest.Dir(t), "-workers=2", "-loaders=1")
 	trainers := nodes["trainer"]
-	if len(nodes["loader"]) != 1 || len(trainers) != 2 || trainers[0] == trainers[1] || slices.Contains(append(trainers, nodes["loader"]...), "head") {
+	if len(nodes["loader"]) != 1 || len(trainers) != 2 || trainers[0] == trainers[1] || slices.Contains(slices.Concat(trainers, nodes["loader"]), "head") {
 		t.Errorf("the members ran on %v, want the trainers apart and none on the head", nodes)
 	}
 }

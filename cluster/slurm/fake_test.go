@@ -12,27 +12,27 @@ import (
 
 // A fake is a folder of stand-ins for Slurm's commands, which print what the real ones once did.
 type fake struct {
-	t   *testing.T
+	tb  testing.TB
 	dir string
 }
 
-func newFake(t *testing.T) fake {
-	t.Helper()
-	f := fake{t, t.TempDir()}
-	if err := os.WriteFile(filepath.Join(f.dir, "stand-in"), []byte(read(t, "testdata", "stand-in.sh")), 0o700); err != nil {
-		t.Fatal(err)
+func newFake(tb testing.TB) fake {
+	tb.Helper()
+	f := fake{tb, tb.TempDir()}
+	if err := os.WriteFile(filepath.Join(f.dir, "stand-in"), []byte(read(tb, "testdata", "stand-in.sh")), 0o700); err != nil {
+		tb.Fatal(err)
 	}
 	for _, name := range []string{"sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun"} {
 		if err := os.Symlink("stand-in", filepath.Join(f.dir, name)); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 	}
-	f.set("sinfo.out", read(t, "testdata", "sinfo.txt"))
-	f.set("scontrol.out", read(t, "testdata", "config.txt"))
-	f.set("squeue.out", read(t, "testdata", "squeue.txt"))
-	t.Setenv("FAKE", f.dir)
-	t.Setenv("SBATCH_PARTITION", "")
-	t.Setenv("PATH", f.dir+":"+os.Getenv("PATH"))
+	f.set("sinfo.out", read(tb, "testdata", "sinfo.txt"))
+	f.set("scontrol.out", read(tb, "testdata", "config.txt"))
+	f.set("squeue.out", read(tb, "testdata", "squeue.txt"))
+	tb.Setenv("FAKE", f.dir)
+	tb.Setenv("SBATCH_PARTITION", "")
+	tb.Setenv("PATH", f.dir+":"+os.Getenv("PATH"))
 	return f
 }
 
@@ -43,23 +43,23 @@ func (fake) backend(opts slurm.Options) *slurm.Backend {
 
 // set replaces a file whole, for a command may be reading it.
 func (f fake) set(name, text string) {
-	f.t.Helper()
-	write(f.t, text, f.dir, "draft")
+	f.tb.Helper()
+	write(f.tb, text, f.dir, "draft")
 	if err := os.Rename(filepath.Join(f.dir, "draft"), filepath.Join(f.dir, name)); err != nil {
-		f.t.Fatal(err)
+		f.tb.Fatal(err)
 	}
 }
 
 // calls returns the arguments of each call of a command.
 func (f fake) calls(name string) []string {
-	f.t.Helper()
-	return strings.FieldsFunc(read(f.t, f.dir, name+".calls"), func(r rune) bool { return r == '\n' })
+	f.tb.Helper()
+	return strings.FieldsFunc(read(f.tb, f.dir, name+".calls"), func(r rune) bool { return r == '\n' })
 }
 
-func write(t *testing.T, text string, path ...string) {
-	t.Helper()
+func write(tb testing.TB, text string, path ...string) {
+	tb.Helper()
 	if err := os.WriteFile(filepath.Join(path...), []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 

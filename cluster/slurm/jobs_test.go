@@ -73,7 +73,7 @@ func TestRealConformance(t *testing.T) {
 	if os.Getenv("MILLRACE_SLURM_CGROUPS") == "1" {
 		opts.MemoryLimit = 128 * mib
 	}
-	clustertest.TestBackend(t, func(t *testing.T) cluster.Backend { return lab(t, slurm.Options{Partition: partition}) }, opts)
+	clustertest.TestBackend(t, func(*testing.T) cluster.Backend { return lab(t, slurm.Options{Partition: partition}) }, opts)
 }
 
 func TestRealHeadStaysEmpty(t *testing.T) {

@@ -29,10 +29,10 @@ func role(name string, count int, need placement.Resources) placement.Role {
 
 func workers(count int) placement.Role { return role("worker", count, placement.Resources{}) }
 
-func start(t *testing.T, b cluster.Backend, l cluster.Launch) {
-	t.Helper()
-	if err := b.Start(t.Context(), l); err != nil {
-		t.Fatal(err)
+func start(tb testing.TB, b cluster.Backend, l cluster.Launch) {
+	tb.Helper()
+	if err := b.Start(tb.Context(), l); err != nil {
+		tb.Fatal(err)
 	}
 }
 
@@ -75,11 +75,11 @@ func wantStates(t *testing.T, statuses []cluster.Status, want string) {
 }
 
 // read returns the text of a file, or "" if there is none.
-func read(t *testing.T, path ...string) string {
-	t.Helper()
+func read(tb testing.TB, path ...string) string {
+	tb.Helper()
 	data, err := os.ReadFile(filepath.Join(path...))
 	if err != nil && !os.IsNotExist(err) {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return string(data)
 }

@@ -34,7 +34,11 @@ var reserved = [][2]string{
 	{"nodes", "the job's Strategy"},
 	{"ntasks", "the roles' Count"},
 	{"partition", "Options.Partition"},
-	{"job-name"}, {"quiet"}, {"test-only"}, {"wait"}, {"wrap"},
+	{"job-name"},
+	{"quiet"},
+	{"test-only"},
+	{"wait"},
+	{"wrap"},
 }
 
 func (o Options) checkArgs() error {

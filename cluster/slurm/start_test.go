@@ -22,7 +22,7 @@ type need = placement.Resources
 
 var (
 	routine  = regexp.MustCompile(`(--parsable|--job-name=\S+|--requeue|--output=/dev/null) | \S+\.sh$`)
-	excluded = regexp.MustCompile(`--exclude=/\S+`)
+	excluded = regexp.MustCompile(`--exclude=/.*?/exclude\.\d`)
 )
 
 // requests returns what sbatch was asked for, with the lists of excluded nodes in the place of their files.
@@ -30,7 +30,7 @@ func (f fake) requests() string {
 	var all []string
 	for _, call := range f.calls("sbatch") {
 		all = append(all, excluded.ReplaceAllStringFunc(routine.ReplaceAllString(call, ""), func(arg string) string {
-			return "--exclude=" + strings.Join(strings.Fields(read(f.t, strings.TrimPrefix(arg, "--exclude="))), ",")
+			return "--exclude=" + strings.Join(strings.Fields(read(f.tb, strings.TrimPrefix(arg, "--exclude="))), ",")
 		}))
 	}
 	return strings.Join(all, "\n")
@@ -98,22 +98,13 @@ func TestRequestsAreTranslated(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f, dir := newFake(t), filepath.Join(t.TempDir(), "..", "job")
-			l := launch(mkdir(t, dir), "true", c.roles...)
+			f, l := newFake(t), launch(t.TempDir(), "true", c.roles...)
 			l.Strategy = c.strategy
 			if start(t, f.backend(c.opts), l); f.requests() != c.want {
 				t.Errorf("got\n%s\nwant\n%s", f.requests(), c.want)
 			}
 		})
 	}
-}
-
-func mkdir(t *testing.T, dir string) string {
-	t.Helper()
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	return dir
 }
 
 func TestArraysFollowTheClustersLimits(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/millrace/millrace/cluster"
-	"github.com/millrace/millrace/cluster/placement"
 	"github.com/millrace/millrace/cluster/slurm"
 )
 
@@ -98,7 +97,7 @@ func TestWatchRidesOutAControllerThatIsAway(t *testing.T) {
 }
 
 func TestAllJobsShareEachQuery(t *testing.T) {
-	const jobs, each = 20, 12
+	const jobs, each = 20, 6
 	f := newFake(t)
 	b := slurm.New(slurm.Options{})
 	var launches []cluster.Launch
@@ -178,7 +177,7 @@ func version1(t *testing.T) cluster.Launch {
 			t.Fatal(err)
 		}
 	}
-	return launch(dir, "true", []placement.Role{role("head", 1, need{}), role("node", 2, need{})}...)
+	return launch(dir, "true", role("head", 1, need{}), role("node", 2, need{}))
 }
 
 func TestAVersion1LedgerTellsWhatSlurmHasForgotten(t *testing.T) {

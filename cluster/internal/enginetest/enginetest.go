@@ -35,6 +35,7 @@ func Dir(tb testing.TB) string {
 // Example returns a command that runs one of the examples, with its standard error in the test's log. The script
 // builds those that a test names, so the name must be written out in the call.
 func Example(tb testing.TB, name string, args ...string) *exec.Cmd {
+	tb.Helper()
 	cmd := exec.CommandContext(tb.Context(), filepath.Join(os.Getenv("MILLRACE_EXAMPLES"), name), args...)
 	cmd.Stderr, cmd.WaitDelay = tb.Output(), time.Second
 	return cmd
