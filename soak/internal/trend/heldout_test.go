@@ -2,80 +2,160 @@ package trend_test
 
 import "math"
 
-// heldOut holds families that no constant was chosen on. Two checks were added for
-// faults that they showed: the one for "ringing" and the one for "reversed-teeth".
+// heldOut holds families that the rule was not made on. One that prompts a change
+// to the rule moves to tuned, and a new one takes its place.
 var heldOut = map[string]family{
-	"fine-lru": func(r dice) shape { // fills, then evicts a tenth at a time
-		full, cycles, height := r.in(0.1, 0.5), r.in(10, 40), r.in(0.3, 2)
+	"fine-ttl-cache": func(r dice) shape { // entries come at an uneven rate, and expire
+		ttl, w, height := r.in(0.05, 0.35), 2*math.Pi*r.in(4, 12), r.in(0.3, 2)
+		arrived := func(t float64) float64 { return max(0, t) + 0.5*math.Sin(w*max(0, t))/w }
+		return func(t float64) float64 { return height * (arrived(t) - arrived(t-ttl)) / ttl }
+	},
+	"fine-gompertz": func(r dice) shape {
+		at, rate, height := r.in(0.05, 0.35), r.in(12, 40), r.in(0.2, 3)
+		return func(t float64) float64 { return height * math.Exp(-math.Exp(rate*(at-t))) }
+	},
+	"fine-table-stops-doubling": func(r dice) shape {
+		last, height := r.in(0.1, 0.45), r.in(0.3, 3)
+		return func(t float64) float64 { return height * min(1, math.Exp2(math.Floor(math.Log2(t/last)))) }
+	},
+	"fine-rotated-logs": func(r dice) shape { // keeps the last few files
+		files, kept, size := r.in(10, 40), float64(2+r.IntN(3)), r.in(0.05, 0.4)
 		return func(t float64) float64 {
-			return height * min(t/full, 0.9+0.1*math.Mod(t*cycles, 1))
+			whole, part := math.Modf(t * files)
+			return size * (min(whole, kept) + part)
 		}
 	},
-	"fine-two-warmups": func(r dice) shape {
-		first, second, at := warmUp(r), warmUp(r), r.in(0.15, 0.4)
-		return func(t float64) float64 { return first(t) + second(2*max(0, t-at)) }
+	"fine-batch-job": func(r dice) shape { // loads, works, and lets go slowly
+		loaded, done, height := r.in(0.05, 0.3), r.in(0.6, 0.9), r.in(0.3, 3)
+		return func(t float64) float64 { return height * (clamp(t/loaded) - clamp((t-done)/(1-done))) }
 	},
-	"fine-high-water": func(r dice) shape { // a pool as large as the largest request so far
-		scale, most := r.in(0.05, 0.5), 0.0
-		return func(float64) float64 { most = max(most, r.Float64()); return scale * most }
+	"fine-stages": func(r dice) shape { // each stage needs another amount, and the last is not the largest
+		levels := []float64{r.in(0, 1), r.in(0, 1), 1, r.in(0, 0.9)}
+		return func(t float64) float64 { return levels[int(4*t)] }
 	},
-	"fine-ringing": func(r dice) shape {
-		tau, cycles, height := r.in(0.1, 0.3), r.in(4, 15), r.in(0.2, 1)
-		return func(t float64) float64 { return height * (1 - math.Exp(-t/tau)*math.Cos(2*math.Pi*cycles*t)) }
-	},
-	"fine-reversed-teeth": func(r dice) shape { s := teeth(8, 60)(r); return func(t float64) float64 { return s(1 - t) } },
-	"fine-last-minute": func(r dice) shape { // writes its results at the end
-		at, height := r.in(0.96, 0.995), r.in(0.3, 2)
-		return func(t float64) float64 { return height * clamp((t-at)*200) }
-	},
-	"fine-triangles": triangles, "fine-requests": requests, "fine-dips": dips, "fine-startup-peak": startupPeak,
-	"fine-step-on-triangles": sum(step, triangles), "fine-cache-requests": sum(cache, requests),
+	"fine-backlogs": backlogs, "fine-evaluations": evaluations, "fine-office-hours": officeHours, "fine-epochs": epochs,
+	"fine-beats": beats, "fine-scavenger": scavenger, "fine-uneven-batches": unevenBatches, "fine-deploy": deploy,
+	"fine-warmup-backlogs": sum(warmUp, backlogs), "fine-cache-evaluations": sum(cache, evaluations),
+	"fine-step-epochs": sum(step, epochs), "fine-warmup-office-hours": sum(warmUp, officeHours),
+	"fine-cache-uneven-batches": sum(cache, unevenBatches), "fine-drop-scavenger": sum(drop, scavenger),
 
-	"leak-triangles": sum(steady, triangles), "leak-requests": sum(steady, requests), "leak-dips": sum(steady, dips),
-	"leak-startup-peak": sum(steady, startupPeak), "leak-stairs-after-warmup": sum(stairs(10, 30), warmUp),
-	"leak-late-spikes": sum(late, spike, spike), "leak-late-gc": sum(late, unevenGC), "leak-late-step": sum(late, step),
-	"leak-append": func(r dice) shape { // a slice that grows by a quarter when full
-		total, phase := r.in(0.3, 2), r.Float64()
-		return func(t float64) float64 { return total * math.Pow(1.25, math.Floor(math.Log(t)/math.Log(1.25)+phase)) }
-	},
-	"leak-daily-traffic": func(r dice) shape {
-		total, w := r.leak(), 2*math.Pi*r.in(3, 10)
-		return func(t float64) float64 { return total * (t + math.Sin(w*t)/w) }
-	},
-	"leak-partly-freed": func(r dice) shape { // each cycle gives back only part of what it took
-		total, cycles, kept := r.leak(), r.in(8, 40), r.in(0.1, 0.6)
+	"leak-random-requests": randomRequests, "leak-uneven-stairs": unevenStairs,
+	"leak-quickens-at-night": func(r dice) shape {
+		total, cycles := r.leak(), r.in(4, 10)
 		return func(t float64) float64 {
 			whole, part := math.Modf(t * cycles)
-			return total / cycles * (whole + part/kept)
+			return total * (whole + part*part*part) / cycles
 		}
 	},
-	"leak-then-exit": func(r dice) shape {
-		s, at := steady(r), r.in(0.98, 0.998)
-		return func(t float64) float64 { return s(t) - (0.9+s(t))*clamp((t-at)*300) }
+	"leak-pauses-once": func(r dice) shape {
+		total, at, length := r.leak(), r.in(0.2, 0.65), r.in(0.05, 0.15)
+		return func(t float64) float64 { return total * (t - length*clamp((t-at)/length)) / (1 - length) }
 	},
+	"leak-compactions": func(r dice) shape { // each gives back a share of all that has leaked
+		total, cycles, kept := r.in(0.3, 1.5), r.in(8, 25), r.in(0.5, 0.9)
+		return func(t float64) float64 { return total * (t - (1-kept)*math.Floor(t*cycles)/cycles) }
+	},
+	"leak-soft-start": func(r dice) shape {
+		total, at, width := r.leak(), r.in(0.2, 0.6), r.in(0.02, 0.1)
+		soft := func(t float64) float64 { return math.Log1p(math.Exp((t - at) / width)) }
+		return func(t float64) float64 { return total * soft(t) / soft(1) }
+	},
+	"leak-backlogs": sum(steady, backlogs), "leak-evaluations": sum(steady, evaluations), "leak-office-hours": sum(steady, officeHours),
+	"leak-epochs": sum(steady, epochs), "leak-beats": sum(steady, beats), "leak-scavenger": sum(steady, scavenger),
+	"leak-uneven-batches": sum(steady, unevenBatches), "leak-deploy": sum(steady, deploy),
+	"leak-late-epochs": sum(late, epochs), "leak-late-backlogs": sum(late, backlogs),
+	"leak-random-requests-warmup": sum(randomRequests, warmUp), "leak-uneven-stairs-spike": sum(unevenStairs, spike),
+	"leak-stairs-evaluations": sum(stairs(10, 30), evaluations), "leak-faster-scavenger": sum(power(1.2, 2), scavenger),
 }
 
-func triangles(r dice) shape {
-	cycles, phase, height := r.in(8, 40), r.Float64(), r.in(0.1, 0.8)
-	return func(t float64) float64 { return 2 * height * math.Abs(math.Mod(t*cycles+phase, 1)-0.5) }
-}
-
-// requests is the memory of a few requests in flight, which come and go at random.
-func requests(r dice) shape {
-	size, inFlight := r.in(0.01, 0.1), 0
-	return func(float64) float64 {
-		inFlight = min(8, max(0, inFlight+r.IntN(5)-2))
-		return size * float64(inFlight)
+// backlogs are queues that fill at once, at random times, and drain.
+func backlogs(r dice) shape {
+	times, tau, height := make([]float64, 3+r.IntN(8)), r.in(0.003, 0.015), r.in(0.2, 1.5)
+	for i := range times {
+		times[i] = r.Float64()
+	}
+	return func(t float64) (y float64) {
+		for _, at := range times {
+			if t > at {
+				y += height * math.Exp((at-t)/tau)
+			}
+		}
+		return y
 	}
 }
 
-// dips are single samples that are far too low, as when a child is being replaced.
-func dips(r dice) shape {
-	chance, depth := r.in(0.001, 0.01), r.in(0.2, 0.8)
-	return func(float64) float64 { return -depth * clamp((chance-r.Float64())*1e9) }
+// evaluations free the training buffers every so often, and then need more.
+func evaluations(r dice) shape {
+	cycles, less, more := r.in(8, 30), r.in(0.02, 0.2), r.in(0.2, 1)
+	return func(t float64) float64 {
+		return []float64{0, 0, 0, 0, 0, 0, 0, -less, more, more}[int(10*math.Mod(t*cycles, 1))]
+	}
 }
 
-func startupPeak(r dice) shape {
-	until, height := r.in(0.05, 0.3), r.in(0.5, 3)
-	return func(t float64) float64 { return height * t / until * clamp((until-t)*1e9) }
+// officeHours is load for half of each day.
+func officeHours(r dice) shape {
+	days, phase, height := r.in(4, 14), r.in(0, 7), r.in(0.1, 0.8)
+	return func(t float64) float64 { return height * max(0, math.Sin(2*math.Pi*days*t+phase)) }
+}
+
+// epochs fill a shuffle buffer, hold it and drain it.
+func epochs(r dice) shape {
+	cycles, edge, height := r.in(10, 50), r.in(0.1, 0.3), r.in(0.2, 1)
+	return func(t float64) float64 {
+		part := math.Mod(t*cycles, 1)
+		return height * clamp(min(part, 0.9-part)/edge)
+	}
+}
+
+// beats are two workers whose cycles nearly agree.
+func beats(r dice) shape {
+	a, apart, height := r.in(20, 50), r.in(4, 10), r.in(0.02, 0.1)
+	return func(t float64) float64 { return height * (math.Sin(2*math.Pi*a*t) + math.Sin(2*math.Pi*(a+apart)*t)) }
+}
+
+// scavenger takes memory at once and gives it back slowly, at uneven times.
+func scavenger(r dice) shape {
+	usual, height := 1/r.in(10, 40), r.in(0.1, 0.6)
+	var start, end float64
+	return func(t float64) float64 {
+		for t >= end {
+			start, end = end, end+usual*r.in(0.8, 1.6)
+		}
+		return height * clamp(1-(t-start)/(0.7*usual))
+	}
+}
+
+// unevenBatches is the size of whichever batch is in memory.
+func unevenBatches(r dice) shape {
+	mean := r.in(0.01, 0.1)
+	return func(float64) float64 { return mean * r.ExpFloat64() }
+}
+
+// deploy runs an old and a new copy side by side for a while; the new one is a little larger.
+func deploy(r dice) shape {
+	at, overlap, larger := r.in(0.15, 0.7), r.in(0.01, 0.08), r.in(0, 0.2)
+	return func(t float64) float64 { return (1+larger)*clamp((t-at)*100) - clamp((t-at-overlap)*1e9) }
+}
+
+// randomRequests leaks a random amount for each of a few hundred requests.
+func randomRequests(r dice) shape {
+	total, n := r.leak(), r.in(100, 500)
+	var next, y float64
+	return func(t float64) float64 {
+		for ; next < t; next += r.ExpFloat64() / n {
+			y += total / n * r.ExpFloat64()
+		}
+		return y
+	}
+}
+
+func unevenStairs(r dice) shape {
+	total, n := r.leak(), r.in(10, 30)
+	var next, y float64
+	return func(t float64) float64 {
+		for ; next < t; next += r.in(0.5, 1.5) / n {
+			y += total / n * r.in(0.5, 1.5)
+		}
+		return y
+	}
 }

@@ -135,68 +135,6 @@ func draw(f family, r dice, samples int) []trend.Point {
 
 var sawtooth = teeth(25, 80)
 
-// tuned holds the families that the rule's constants were chosen on. A name says the right verdict.
-var tuned = map[string]family{
-	"fine-flat": sum(), "fine-sawtooth": sawtooth, "fine-warmup": warmUp, "fine-step": step, "fine-spike": spike,
-	"leak-steady": steady, "leak-stairs": stairs(10, 30), "leak-late": late, "leak-sawtooth": sum(steady, sawtooth),
-
-	"fine-cache": cache, "fine-wave": wave, "fine-slow-teeth": teeth(3, 20), "fine-two-steps": sum(step, step), "fine-drop": drop,
-	"fine-noisy": static(0.08), "fine-warmup-step": sum(warmUp, step), "fine-warmup-sawtooth": sum(warmUp, sawtooth),
-	"fine-step-sawtooth": sum(step, sawtooth), "fine-cache-sawtooth": sum(cache, sawtooth),
-	"leak-warmup": sum(steady, warmUp), "leak-step": sum(steady, step), "leak-spike": sum(steady, spike),
-	"leak-cache": sum(steady, cache), "leak-wave": sum(steady, wave), "leak-slow-teeth": sum(steady, teeth(7, 20)),
-	"leak-drop": sum(steady, drop), "leak-noisy": sum(steady, static(0.04)), "leak-few-stairs": stairs(6, 9),
-	"leak-bursts": bursts, "leak-faster": power(1.5, 4), "leak-slower": power(0.6, 0.9), "leak-doubling": doubling,
-
-	"fine-sigmoid": func(r dice) shape {
-		at, width, height := r.in(0.1, 0.55), r.in(0.005, 0.04), r.in(0.1, 2)
-		return func(t float64) float64 { return height / (1 + math.Exp((at-t)/width)) }
-	},
-	"fine-rounded-cache": func(r dice) shape {
-		full, exponent, height := r.in(0.2, 0.7), r.in(0.4, 2), r.in(0.2, 3)
-		return func(t float64) float64 { return height * math.Pow(clamp(t/full), exponent) }
-	},
-	"fine-cache-in-stairs": func(r dice) shape {
-		full, steps, height := r.in(0.2, 0.65), float64(4+r.IntN(12)), r.in(0.2, 2)
-		return func(t float64) float64 { return height * math.Floor(steps*clamp(t/full)) / steps }
-	},
-	"fine-overshoot": func(r dice) shape {
-		tau, height := r.in(0.02, 0.1), r.in(0.3, 2)
-		return func(t float64) float64 { return height * (1 - math.Exp(-t/tau)*(1-3*t/tau)) }
-	},
-	"fine-shrinking":   func(r dice) shape { s := steady(r); return func(t float64) float64 { return -s(t) / 2 } },
-	"fine-many-spikes": sum(spike, spike, spike, spike, spike, spike),
-	"fine-hump":        hump, "fine-square-wave": squareWave, "fine-uneven-gc": unevenGC, "fine-heavy-tails": heavyTails,
-	"fine-swelling-teeth":  func(r dice) shape { s := unevenGC(r); return func(t float64) float64 { return s(t) * (0.5 + t/2) } },
-	"fine-warmup-gc-spike": sum(warmUp, unevenGC, spike),
-
-	"leak-exponential": func(r dice) shape {
-		rate, total := r.in(1, 6), r.leak()
-		return func(t float64) float64 { return total * math.Expm1(rate*t) / math.Expm1(rate) }
-	},
-	"leak-on-and-off": func(r dice) shape {
-		cycles, duty, total := r.in(8, 25), r.in(0.2, 0.7), r.leak()
-		return func(t float64) float64 {
-			whole, part := math.Modf(t * cycles)
-			return total * (whole + clamp(part/duty)) / cycles
-		}
-	},
-	"leak-two-rates": func(r dice) shape {
-		at, a, b := r.in(0.2, 0.8), r.leak(), r.leak()
-		return func(t float64) float64 { return a*min(t, at) + b*max(0, t-at) }
-	},
-	"leak-gc-doubles": func(r dice) shape {
-		live, garbage := steady(r), unevenGC(r)
-		return func(t float64) float64 { return live(t) + (1+live(t))*garbage(t) }
-	},
-	"leak-hump": sum(steady, hump), "leak-square-wave": sum(steady, squareWave), "leak-heavy-tails": sum(steady, heavyTails),
-	"leak-many-spikes":       sum(steady, spike, spike, spike, spike, spike, spike),
-	"leak-stairs-gc":         sum(stairs(10, 30), unevenGC),
-	"leak-late-after-warmup": sum(warmUp, late),
-	"leak-warmup-step-spike": sum(steady, warmUp, step, spike),
-	"leak-cache-gc":          sum(steady, cache, unevenGC),
-}
-
 func hump(r dice) shape {
 	at, width, height := r.in(0.1, 0.75), r.in(0.04, 0.15), r.in(0.2, 1)
 	return func(t float64) float64 { return height * math.Sin(math.Pi*clamp((t-at)/width)) }
@@ -223,3 +161,57 @@ func heavyTails(r dice) shape {
 	scale := r.in(0.005, 0.04)
 	return func(float64) float64 { return scale * math.Exp(1.5*r.NormFloat64()) }
 }
+
+func triangles(r dice) shape {
+	cycles, phase, height := r.in(8, 40), r.Float64(), r.in(0.1, 0.8)
+	return func(t float64) float64 { return 2 * height * math.Abs(math.Mod(t*cycles+phase, 1)-0.5) }
+}
+
+// requests is the memory of a few requests in flight, which come and go at random.
+func requests(r dice) shape {
+	size, inFlight := r.in(0.01, 0.1), 0
+	return func(float64) float64 {
+		inFlight = min(8, max(0, inFlight+r.IntN(5)-2))
+		return size * float64(inFlight)
+	}
+}
+
+// dips are single samples that are far too low, as when a child is being replaced.
+func dips(r dice) shape {
+	chance, depth := r.in(0.001, 0.01), r.in(0.2, 0.8)
+	return func(float64) float64 { return -depth * clamp((chance-r.Float64())*1e9) }
+}
+
+func startupPeak(r dice) shape {
+	until, height := r.in(0.05, 0.3), r.in(0.5, 3)
+	return func(t float64) float64 { return height * t / until * clamp((until-t)*1e9) }
+}
+
+func lateStep(r dice) shape {
+	at, height := r.in(0.75, 0.97), r.in(0.05, 0.4)
+	return func(t float64) float64 { return height * clamp((t-at)*1e9) }
+}
+
+// checkpoints are short, regular peaks.
+func checkpoints(r dice) shape {
+	cycles, duty, height := r.in(4, 30), r.in(0.03, 0.2), r.in(0.3, 2)
+	return func(t float64) float64 { return height * clamp((math.Mod(t*cycles, 1)-1+duty)*1e9) }
+}
+
+// pages rounds a shape up to the arenas that an allocator takes.
+func pages(f family) family {
+	return func(r dice) shape {
+		s, size := f(r), r.in(0.005, 0.03)
+		return func(t float64) float64 { return size * math.Ceil(s(t)/size) }
+	}
+}
+
+// exit frees nearly everything over the last few hundredths of the run.
+func exit(f family) family {
+	return func(r dice) shape {
+		s, at := f(r), r.in(0.9, 0.98)
+		return func(t float64) float64 { return s(t) - (0.9+s(t))*clamp((t-at)/(1-at)) }
+	}
+}
+
+func trough(r dice) shape { h := hump(r); return func(t float64) float64 { return -h(t) / 2 } }

@@ -15,18 +15,17 @@ import (
 )
 
 var (
-	curves = flag.Int("curves", 30, "curves to draw of each family")
+	curves = flag.Int("curves", 18, "curves to draw of each family")
 	seed   = flag.Uint64("seed", 2, "seed of the curves")
 	length = flag.Int("samples", 0, "samples in a curve; 0 for 200, 600 and 3,000 in turn")
 )
 
 func TestErrorRates(t *testing.T) {
-	for name, set := range map[string]struct {
-		families      map[string]family
-		found, alarms float64 // percentages
-	}{"tuned": {tuned, 99, 0.5}, "held out": {heldOut, 98, 1.5}} {
+	if testing.Short() {
+		t.Skip("draws thousands of curves")
+	}
+	for name, families := range map[string]map[string]family{"tuned": tuned, "held out": heldOut} {
 		t.Run(name, func(t *testing.T) {
-			families := set.families
 			r := dice{rand.New(rand.NewPCG(*seed, 0))}
 			drawn, wrong := map[bool]float64{}, map[bool]float64{}
 			for _, name := range slices.Sorted(maps.Keys(families)) {
@@ -49,8 +48,8 @@ func TestErrorRates(t *testing.T) {
 			}
 			found, alarms := 100-100*wrong[true]/drawn[true], 100*wrong[false]/drawn[false]
 			t.Logf("%.2f%% of leaks found, %.2f%% false alarms", found, alarms)
-			if found < set.found || alarms > set.alarms {
-				t.Errorf("want at least %v%% and at most %v%%", set.found, set.alarms)
+			if found < 99 || alarms > 0.5 {
+				t.Error("want at least 99% and at most 0.5%")
 			}
 		})
 	}
