@@ -72,10 +72,13 @@ type reducer[T any] struct {
 
 func (t *reducer[T]) Kind() string { return t.name }
 
-// Appetite is enough to keep every worker busy for most of a subtree's levels.
+// Appetite is enough to keep every worker busy for most of a subtree's levels. It
+// ends where such a subtree does, or one short batch would split all that follow.
 func (t *reducer[T]) Appetite() int {
-	want := max(16*t.run.opts.Workers, min(int(roundTime/t.cost), maxBatch))
-	return int(max(1, min(int64(want), t.run.opts.eighths(1)/t.scale.unit)))
+	want := max(32*t.run.opts.Workers-1, min(int(roundTime/t.cost), maxBatch))
+	most := max(1, min(int64(want), t.run.opts.eighths(1)/t.scale.unit))
+	size := 1 << (bits.Len64(uint64(most)) - 1)
+	return size - t.end()%size
 }
 
 // Add takes in subtrees, each the largest that can start where the last ended.

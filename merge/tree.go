@@ -37,6 +37,14 @@ type node[T any] struct {
 	spill SpillFile // holds value instead, if not nil
 }
 
+// end returns the index that follows the items in t.
+func (t *tree[T]) end() int {
+	if len(t.nodes) == 0 {
+		return 0
+	}
+	return t.nodes[len(t.nodes)-1].end()
+}
+
 // push adds the subtree that follows those in t.
 func (t *tree[T]) push(n node[T]) (err error) {
 	for len(t.nodes) > 0 && t.nodes[len(t.nodes)-1].Level == n.Level {
@@ -86,10 +94,7 @@ func (t *tree[T]) Skip(index int) error {
 
 // Result combines the subtrees from the smallest up.
 func (t *tree[T]) Result() (value T, err error) {
-	if len(t.nodes) == 0 {
-		return value, nil
-	}
-	end := t.nodes[len(t.nodes)-1].end()
+	end := t.end()
 	total := node[T]{shape: shape{Empty: true}}
 	for len(t.nodes) > 0 && err == nil {
 		total, err = t.join(total, end)
