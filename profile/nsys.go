@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -103,22 +102,18 @@ func (n *nsysSession) awaitLaunch(ctx context.Context) error {
 func (*nsysSession) Kind() string { return "nsys-rep" }
 
 func (n *nsysSession) Start(ctx context.Context, w io.Writer) (func(context.Context) error, error) {
-	scratch, err := os.MkdirTemp("", "millrace-nsys-")
-	if err != nil {
-		return nil, err
-	}
-	report := filepath.Join(scratch, "report")
-	output := "--output=" + strings.ReplaceAll(report, "%", "%%") // nsys expands % patterns
-	if _, err := n.run(ctx, slices.Concat([]string{"start", "--session=" + n.name, output}, n.startArgs)...); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(scratch))
-	}
-	return func(ctx context.Context) error {
-		said, err := n.stop(ctx)
-		if err == nil {
-			err = complaint(copyFile(w, report+".nsys-rep"), said)
-		}
-		return errors.Join(err, os.RemoveAll(scratch))
-	}, nil
+	return withScratch(func(scratch string) (func(context.Context) error, error) {
+		report := filepath.Join(scratch, "report")
+		output := "--output=" + strings.ReplaceAll(report, "%", "%%") // nsys expands % patterns
+		_, err := n.run(ctx, slices.Concat([]string{"start", "--session=" + n.name, output}, n.startArgs)...)
+		return func(ctx context.Context) error {
+			said, err := n.stop(ctx)
+			if err != nil {
+				return err
+			}
+			return complaint(copyFile(w, report+".nsys-rep"), said)
+		}, err
+	})
 }
 
 // stop returns, with what nsys said, once the report is complete. If the program

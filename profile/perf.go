@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -58,27 +57,19 @@ type perfRecorder struct {
 func (*perfRecorder) Kind() string { return "perf.data" }
 
 func (r *perfRecorder) Start(ctx context.Context, w io.Writer) (func(context.Context) error, error) {
-	scratch, err := os.MkdirTemp("", "millrace-perf-")
-	if err != nil {
-		return nil, err
-	}
-	report := filepath.Join(scratch, "perf.data")
-	run, err := r.attach(ctx, report)
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(scratch))
-	}
-	return func(ctx context.Context) error {
-		err := run.stop(ctx)
-		switch {
-		case err == nil:
-			err = copyFile(w, report)
-		case run.interrupted():
-			if err = copyFile(w, report); err == nil && r.targetLives() {
-				err = fmt.Errorf("%w: %w", ErrCutShort, run.err)
+	return withScratch(func(scratch string) (func(context.Context) error, error) {
+		report := filepath.Join(scratch, "perf.data")
+		run, err := r.attach(ctx, report)
+		return func(ctx context.Context) error {
+			if err := run.stop(ctx); err != nil && !run.interrupted() {
+				return err
 			}
-		}
-		return errors.Join(err, os.RemoveAll(scratch))
-	}, nil
+			if err := copyFile(w, report); err != nil || !run.interrupted() || !r.targetLives() {
+				return err
+			}
+			return fmt.Errorf("%w: %w", ErrCutShort, run.err)
+		}, err
+	})
 }
 
 func (r *perfRecorder) targetLives() bool {

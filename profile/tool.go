@@ -117,8 +117,20 @@ func complaint(err error, output []byte) error {
 	return fmt.Errorf("%w: %s", err, output)
 }
 
-// copyFile copies to w the report that a tool wrote on local disk. Tools seek in
-// their reports, and are slow on shared storage.
+// withScratch gives a tool a folder on local disk from its start to its stop.
+// Tools seek in their reports, and are slow on shared storage.
+func withScratch(start func(scratch string) (stop func(context.Context) error, err error)) (func(context.Context) error, error) {
+	scratch, err := os.MkdirTemp("", "millrace-profile-")
+	if err != nil {
+		return nil, err
+	}
+	stop, err := start(scratch)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(scratch))
+	}
+	return func(ctx context.Context) error { return errors.Join(stop(ctx), os.RemoveAll(scratch)) }, nil
+}
+
 func copyFile(w io.Writer, path string) error {
 	f, err := os.Open(path)
 	if err != nil {
