@@ -68,6 +68,10 @@ func TestFolders(t *testing.T) {
 			t.Errorf("got %s%s", got, stderr)
 		}
 	}
+	must(0, os.WriteFile(filepath.Join(dir, "cover.jpg"), nil, 0o666))
+	if status, _, stderr := inspect(t, "-format", "folder", dir); status != cli.Passed || !strings.Contains(stderr, "cover.jpg") {
+		t.Errorf("an image in no class gave status %d, and %q", status, stderr)
+	}
 }
 
 func TestArraysAndWhatJSONLacks(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 
 	"github.com/millrace/millrace/examples/internal/cli"
 	"github.com/millrace/millrace/examples/internal/dataset"
@@ -34,7 +35,7 @@ func printRecords(ctx context.Context, env *cli.Env, format, path string) error 
 	if err := cmp.Or(p.out.Flush(), ctx.Err()); err != nil || p.losses == 0 {
 		return err
 	}
-	return cli.BadInput(fmt.Errorf("%s is damaged (records printed: %d; losses: %d)", path, p.printed, p.losses))
+	return cli.BadInput(fmt.Errorf("%s could not be read in full (records printed: %d; losses: %d)", path, p.printed, p.losses))
 }
 
 type printer struct {
@@ -59,7 +60,8 @@ func (p *printer) open(ctx context.Context, format string, place *dataset.Place)
 		source, err := mds.Open(ctx, fsys, mds.Options{Path: path})
 		return printAll(ctx, p, source, err, describeColumns)
 	default:
-		source, err := imagefolder.Open(ctx, fsys, imagefolder.Options{Path: path})
+		notes := slog.New(slog.NewTextHandler(p.env.Stderr, nil))
+		source, err := imagefolder.Open(ctx, fsys, imagefolder.Options{Path: path, Logger: notes})
 		if err != nil {
 			return err
 		}
