@@ -167,5 +167,12 @@ func FuzzRead(f *testing.F) {
 	for _, compression := range compressions {
 		f.Add(encode(compression, payloads(5, 0, 40)))
 	}
-	f.Fuzz(func(t *testing.T, file []byte) { formattest.Consistent(t, open(oneFile(file))) })
+	f.Fuzz(func(t *testing.T, file []byte) {
+		formattest.Consistent(t, open(oneFile(file)))
+		// A fuzzer seldom gets a length's checksum right by itself.
+		if len(file) >= 8 {
+			sum := bits.RotateLeft32(crc32.Checksum(file[:8], crc32.MakeTable(crc32.Castagnoli)), -15) + 0xa282ead8
+			formattest.Consistent(t, open(oneFile(slices.Concat(file[:8], binary.LittleEndian.AppendUint32(nil, sum), file[8:]))))
+		}
+	})
 }
