@@ -64,7 +64,8 @@ func TestEveryFormatStaysInTheBudgetWithAStalledConsumer(t *testing.T) {
 					// An odd seed keeps the records until the batch is handed over.
 					loader := d.open(t, ingest.Options{BatchSize: 8, Shuffle: shuffle, Seed: 1, Window: 2 << 20, Budget: budget, Prefetch: 1000})
 					pages := slices.MaxFunc(d.parts, func(a, b ingest.Part) int { return int(a.Memory - b.Memory) }).Memory
-					if ahead := mostAhead(t, loader, func() int64 { return disk.BytesRead() - before }); ahead > budget+pages+readBuffer {
+					read := func() int64 { return disk.BytesRead() - before - readBuffer*max(disk.OpenFiles(), 1) }
+					if ahead := mostAhead(t, loader, read); ahead > budget+pages {
 						t.Errorf("shuffle %t: %d bytes were read ahead, with pages of %d", shuffle, ahead, pages)
 					}
 				})
