@@ -3,12 +3,15 @@
 package dataset_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
 	"os"
+	"os/exec"
 	"path"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -67,6 +70,32 @@ func TestEveryFormatReadsFromS3(t *testing.T) {
 				t.Errorf("%s, %+v: the %d images from the bucket differ from the %d on disk", local.Format, opts, len(got), len(want))
 			}
 		}
+	}
+}
+
+// runExample fails the test unless the program passes, and returns its output.
+func runExample(t *testing.T, name string, spec dataset.Spec, args ...string) string {
+	t.Helper()
+	args = append(args, "-data", spec.Path, "-format", spec.Format)
+	out, err := exec.CommandContext(t.Context(), filepath.Join(os.Getenv("MILLRACE_EXAMPLES"), name), args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s", name, args, err, out)
+	}
+	return string(out)
+}
+
+func TestTheExamplesRunOnEveryFormatInS3(t *testing.T) {
+	endpoint := s3Endpoint(t)
+	_, specs := everyFormat(t, ingesttest.Photos(16, 2, 1))
+	for _, local := range specs {
+		upload(t, local)
+		spec := inBucket(t, local, endpoint)
+		var result struct{ Rows int }
+		out := runExample(t, "readbench", spec, "-json", "-epochs", "1")
+		if err := json.Unmarshal([]byte(out), &result); err != nil || result.Rows != 16 {
+			t.Errorf("%s: readbench printed %s", spec.Format, out)
+		}
+		runExample(t, "trainsoak", spec, "-out", t.TempDir())
 	}
 }
 
