@@ -129,6 +129,21 @@ type Status struct {
 	Finished  time.Time `json:"finished,omitzero"`
 }
 
+// String returns a line such as "worker 3 of launch 1 (failed, exit status 2) on gpu-0", and the reason if there is one.
+func (s Status) String() string {
+	text := fmt.Sprintf("%v (%v", s.Process, s.State)
+	if s.ExitCode != 0 {
+		text += fmt.Sprint(", exit status ", s.ExitCode)
+	}
+	if text += ")"; s.Node != "" {
+		text += " on " + s.Node
+	}
+	if s.Reason != "" {
+		text += ": " + s.Reason
+	}
+	return text
+}
+
 // State is where a process is in its life.
 type State int
 

@@ -82,6 +82,11 @@ func (r *chunkRunner) takeOver() (journal.Header, error) {
 		if last.Launch > r.process.Launch {
 			return journal.Header{}, errSuperseded
 		}
+		if last.Launch == r.process.Launch {
+			if err := r.checkSuccessors(); err != nil {
+				return journal.Header{}, err
+			}
+		}
 		header := journal.Header{Run: r.launch.Run, Launch: r.process.Launch, Attempt: last.Attempt + 1}
 		first := &journal.Builder{Header: header}
 		if input := r.chain.InHand(); last.Run == header.Run && input >= 0 && input < r.job.Inputs && !r.isDone(input) {
@@ -99,6 +104,20 @@ func (r *chunkRunner) takeOver() (journal.Header, error) {
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			return header, err
+		}
+	}
+}
+
+// checkSuccessors returns errSuperseded if a later launch has this rank. A process that was restarted then leaves the
+// charge to the one that knows how the last attempt ended.
+func (r *chunkRunner) checkSuccessors() error {
+	for number := r.process.Launch + 1; ; number++ {
+		later, err := readRecord[launchRecord](r.store, launchName(number))
+		if later == nil {
+			return err
+		}
+		if slices.ContainsFunc(later.Duties, func(d duty) bool { return d.Rank == r.duty.Rank }) {
+			return errSuperseded
 		}
 	}
 }

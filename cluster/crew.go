@@ -69,7 +69,7 @@ func (c *crew) man(d duty, process Process) {
 	}
 }
 
-// mendClaims fills the gaps that a power cut may leave among the claims, since workers look only beyond the last.
+// mendClaims fills the gaps that a power cut or a careless copy may leave among the claims, since workers look only beyond the last.
 func (c *crew) mendClaims() error {
 	names, err := c.view.store.List(claimsDir)
 	if err != nil {
@@ -79,6 +79,11 @@ func (c *crew) mendClaims() error {
 	for _, name := range names {
 		if chunk, err := strconv.Atoi(name); err == nil && chunk >= 0 && chunk < len(claimed) {
 			claimed[chunk], end = true, max(end, chunk+1)
+		}
+	}
+	for chunk := end; chunk < len(claimed); chunk++ {
+		if c.view.index.Begun(chunk) {
+			end = chunk + 1
 		}
 	}
 	for chunk := range end {

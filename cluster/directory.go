@@ -106,7 +106,7 @@ func (t *tenancy) Close() (err error) {
 // destroy deletes the job directory. Processes may write to it until they see that it is going.
 func (s store) destroy(ctx context.Context) error {
 	began := time.Now()
-	return poll(ctx, func() (bool, error) {
+	return shareddir.Poll(ctx, longestPoll, func() (bool, error) {
 		err := s.Remove(".")
 		if errors.Is(err, fs.ErrExist) && time.Since(began) < grace { // that is, not empty
 			return false, nil

@@ -64,8 +64,8 @@ func newDriver(sub *submission, v *view, dir *tenancy) *driver {
 func (d *driver) start(ctx context.Context) error {
 	if err := d.begin(ctx); err != nil {
 		// An engine that cannot be reached just now is no reason to end work that is under way.
-		if !d.fleet.adopted {
-			d.windUp(err)
+		if d.fleet.launched && !d.fleet.adopted {
+			_ = d.windUp(err) // The job never began, so the caller gets err as it is.
 		}
 		return err
 	}
@@ -127,6 +127,7 @@ func (d *driver) follow(ctx context.Context) error {
 	var completed time.Time
 	for eventful := time.Now(); ; {
 		began := time.Now()
+		changed := d.view.store.Changed()
 		statuses, watchErr := news.take()
 		if len(statuses) > 0 {
 			eventful = began
@@ -150,17 +151,23 @@ func (d *driver) follow(ctx context.Context) error {
 		if err := d.fleet.dispatch(ctx, startTries); err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
+		rest := pause
+		if changed != nil && pause > 0 && !complete && !d.fleet.changed { // Only heartbeats then need looking for.
+			rest = max(pause, d.policy.beat())
+		}
 		for _, at := range []time.Time{wake, d.opts.Deadline} {
 			if !at.IsZero() && !complete {
-				pause = min(pause, time.Until(at))
+				rest = min(rest, time.Until(at))
 			}
 		}
-		timer.Reset(pause)
+		timer.Reset(rest)
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-news.filled:
 		case <-timer.C:
+		case <-changed:
+			_ = shareddir.Sleep(ctx, time.Until(began.Add(min(pause, rest)))) // The next select hears of ctx.
 		}
 	}
 }
@@ -179,6 +186,9 @@ func (d *driver) step(statuses []Status) (wake time.Time, complete bool, err err
 	}
 	if over, err := v.verdict(); over {
 		return wake, err == nil, err
+	}
+	if v.ending != nil { // The run was complete, until a result was found damaged. That takes a new one.
+		return wake, true, nil
 	}
 	if passed(d.opts.Deadline) {
 		return wake, false, errDeadline

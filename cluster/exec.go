@@ -22,6 +22,9 @@ import (
 	"github.com/millrace/millrace/internal/shareddir"
 )
 
+// outputDelay is how long a program's children may go on with its output after it has ended.
+const outputDelay = 2 * time.Second
+
 // Command is a program to run with [Exec]. No shell sees its arguments.
 type Command struct {
 	// Args is the program, found on the worker's node, and its arguments.
@@ -40,7 +43,8 @@ type Command struct {
 
 // Exec runs a command and returns its standard output, so NewTask("name", Exec) is a task for plain commands. A task
 // may also call it. Standard error goes to the worker's log, and so does a server's output. Any exit status but 0 is a
-// failure, and a program that is not found a permanent one. When ctx ends, the program is sent SIGTERM.
+// failure, and a program that is not found a permanent one. When ctx ends, the program is sent SIGTERM. What it
+// has started is killed soon after it ends.
 //
 // The program finds what [Self] would tell it in MILLRACE_ROLE, _RANK, _RANKS, _INPUT, _ATTEMPT, _NODE and _HOST. In a
 // group, MILLRACE_HOSTS_NAME lists the hosts of the role NAME by rank, with commas between.
@@ -124,7 +128,7 @@ func (w *Worker) announce(ctx context.Context, port int, probe bool) error {
 		return w.Ready(w.Host)
 	}
 	address := net.JoinHostPort(w.Host, strconv.Itoa(port))
-	if err := poll(ctx, func() (bool, error) {
+	if err := shareddir.Poll(ctx, longestPoll, func() (bool, error) {
 		if !probe {
 			return true, nil
 		}
@@ -141,14 +145,13 @@ func (c Command) run(ctx context.Context, env []string, stdout, log io.Writer, s
 	running, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var stderr tailBuffer
-	cmd := exec.CommandContext(running, c.Args[0], c.Args[1:]...)
+	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
 	cmd.Env = append(cmd.Environ(), env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.Stdin), stdout, io.MultiWriter(&stderr, log)
 	// In a process group of its own, what the program starts ends with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = grace / 2
+	cmd.WaitDelay = outputDelay
 	group := cgroup.Self()
 	killsBefore, _ := group.OOMKills() // Where nothing counts them, both counts are zero.
 	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
@@ -156,18 +159,23 @@ func (c Command) run(ctx context.Context, env []string, stdout, log io.Writer, s
 	} else if err != nil {
 		return err
 	}
+	waiting, waited := context.WithCancel(context.Background())
 	var beside sync.WaitGroup
 	beside.Go(func() {
 		if err := started(running); err != nil {
 			cancel(err)
 		}
+		<-running.Done()
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) // As a rule nothing is left.
+		_ = shareddir.Sleep(waiting, grace/2)
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	})
 	err := cmd.Wait()
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // As a rule nothing is left.
 	cause := context.Cause(running)
 	cancel(nil)
+	waited()
 	beside.Wait()
-	if err == nil || cause != nil {
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) || cause != nil {
 		return cause
 	}
 

@@ -28,6 +28,7 @@ type fleet struct {
 	dismissed map[Process]bool
 	toStart   []Launch
 	toStop    []Process
+	launched  bool // this driver has made a launch
 	adopted   bool // an earlier driver's launches are among them
 	changed   bool // since the statuses were last saved
 	checked   time.Time
@@ -54,6 +55,7 @@ func (f *fleet) launch(duties []duty) ([]Process, error) {
 		return nil, err
 	}
 	v.addLaunch(record)
+	f.launched = true
 	processes := f.enlist(len(v.launches))
 	for _, p := range processes {
 		f.want(p, false)

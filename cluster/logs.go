@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,23 +70,13 @@ func (w logWriter) Write(p []byte) (int, error) {
 
 // obituary says how a process ended, with the line of its log that is most likely to say why.
 func (s store) obituary(status Status) string {
-	text := fmt.Sprintf("%s ended (%s", status.Process, status.State)
-	if status.ExitCode != 0 {
-		text += fmt.Sprintf(", exit status %d", status.ExitCode)
-	}
-	text += ")"
-	if status.Node != "" {
-		text += " on " + status.Node
-	}
-	if status.Reason != "" {
-		text += ": " + status.Reason
-	}
+	text := status.String()
 	if status.State != Failed {
 		return text
 	}
 	names, _ := s.List(logsDir) // The log only adds detail.
-	for i := len(names) - 1; i >= 0; i-- {
-		if name := path.Join(logsDir, names[i]); strings.HasPrefix(names[i], logPrefix(status.Process)) {
+	for _, base := range slices.Backward(names) {
+		if name := path.Join(logsDir, base); strings.HasPrefix(base, logPrefix(status.Process)) {
 			return fmt.Sprintf("%s: %s (see %s)", text, lastWords(s.tail(name)), s.Path(name))
 		}
 	}

@@ -139,7 +139,7 @@ func (m *member) play(ctx context.Context) error {
 // awaitAll waits until every member has a file of that kind in the round.
 func (m *member) awaitAll(ctx context.Context, name func(round, member int) string) error {
 	next := 0
-	return poll(ctx, func() (_ bool, err error) {
+	return m.Await(ctx, longestPoll, func() (_ bool, err error) {
 		if err := m.checkRound(m.rounds.number); err != nil {
 			return false, err
 		}
@@ -165,7 +165,7 @@ func (m *member) perform(ctx context.Context, number, attempt int) (result []byt
 	defer watcher.Wait()
 	defer cancel(nil)
 	watcher.Go(func() {
-		cancel(poll(ctx, func() (bool, error) {
+		cancel(m.Await(ctx, longestPoll, func() (bool, error) {
 			if err := m.checkRound(number); err != nil || !role.Server {
 				return false, err
 			}

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/millrace/millrace/internal/shareddir"
 )
 
 var errNoGroup = errors.New("cluster: the task is not running in a group")
@@ -49,7 +47,7 @@ func (w *Worker) Peers(ctx context.Context, role string) ([]Peer, error) {
 		return nil, err
 	}
 	var peers []Peer
-	err = poll(ctx, func() (bool, error) {
+	err = w.session.Await(ctx, longestPoll, func() (bool, error) {
 		for r := job.Roles[i]; len(peers) < r.Count; {
 			peer, err := w.session.peer(job, w.seat.round, r.First+len(peers))
 			if peer == nil {
@@ -97,7 +95,7 @@ func (w *Worker) Barrier(ctx context.Context, roles ...string) error {
 	if err != nil {
 		return prefixed(err)
 	}
-	err = shareddir.Poll(ctx, barrierPoll, func() (bool, error) {
+	err = w.session.Await(ctx, barrierPoll, func() (bool, error) {
 		for ; len(members) > 0; members = members[1:] {
 			if reached, err := w.hasReached(members[0], name(members[0]), count); !reached {
 				return false, err

@@ -42,7 +42,7 @@ type Progress struct {
 
 // String returns a line such as "120 of 500 done, 4 running, 2 preempted".
 func (p Progress) String() string {
-	text := fmt.Sprintf("%d of %d done", p.Done, p.Total)
+	text := fmt.Appendf(nil, "%d of %d done", p.Done, p.Total)
 	for _, part := range []struct {
 		n    int
 		what string
@@ -55,13 +55,13 @@ func (p Progress) String() string {
 		{p.Preemptions, "preempted"},
 	} {
 		if part.n > 0 {
-			text += fmt.Sprintf(", %d %s", part.n, part.what)
+			text = fmt.Appendf(text, ", %d %s", part.n, part.what)
 		}
 	}
 	if p.Waiting != "" {
-		text += " (waiting: " + p.Waiting + ")"
+		text = fmt.Appendf(text, " (waiting: %s)", p.Waiting)
 	}
-	return text
+	return string(text)
 }
 
 // Timings says how long after they were submitted processes were placed, started and finished.

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/millrace/millrace/cluster/internal/journal"
-	"github.com/millrace/millrace/internal/shareddir"
 )
 
 // round opens one try of a group, and closes the one before. Members and the driver all move a group on by committing
@@ -172,8 +170,4 @@ func (s store) peer(job *manifest, round, member int) (*Peer, error) {
 		err = fmt.Errorf("server %s %d returned without reporting that it was ready", role.Name, member-role.First)
 	}
 	return peer, err
-}
-
-func poll(ctx context.Context, done func() (bool, error)) error {
-	return shareddir.Poll(ctx, longestPoll, done)
 }

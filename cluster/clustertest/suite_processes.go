@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/placement"
@@ -96,7 +97,7 @@ func testIdentity(r *trial) {
 			r.Errorf("got %+v, want a process that is done, and its node", s)
 		}
 		if s.Submitted.IsZero() || s.Placed.IsZero() || s.Started.IsZero() || s.Finished.IsZero() || s.Finished.Before(s.Submitted) {
-			r.Errorf("got %+v, want all four times", s)
+			r.Errorf("%v has the times %v, want all four in order", s, []time.Time{s.Submitted, s.Placed, s.Started, s.Finished})
 		}
 	}
 	var names []string

@@ -18,5 +18,3 @@ func (b *Backend) Signal(p cluster.Process, signal os.Signal) error {
 	}
 	return fmt.Errorf("%v is not running", p)
 }
-
-var VisibleDevices = visibleDevices

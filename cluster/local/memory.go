@@ -118,6 +118,6 @@ func (g *memoryGuard) relieve(where string, wards []*ward, used, limit int64) {
 		}
 	}
 	victim.shortage = fmt.Sprintf("%s was using %s, above its threshold of %s", where, humanize.IBytes(uint64(used)), humanize.IBytes(uint64(limit)))
-	g.logger.Warn("killing a process for memory", "job", victim.run.Job.ID, "process", victim.run.Process.String(), "reason", victim.shortage)
+	g.logger.Warn("killing a process for memory", "job", victim.run.Job.ID, "process", victim.run.String(), "reason", victim.shortage)
 	_ = victim.process.Kill() // It may have ended by itself.
 }

@@ -94,7 +94,12 @@ func openOutput(scratch string) (*os.File, error) {
 
 func environment(r *engine.Run, scratch string) []string {
 	env := []string{"TMPDIR=" + scratch, "CUDA_VISIBLE_DEVICES=" + r.VisibleDevices()}
-	return slices.Concat(env, offsite.Env(*r.Launch, placement.Role{Name: r.Role, Resources: r.Need}), []string{
+	need := r.Need
+	// A guess at a worker's share would have it collect garbage all the time if it rightly needs more.
+	if need.Memory == 0 && os.Getenv("GOMEMLIMIT") == "" {
+		need.Memory = r.Node.MemoryLimit()
+	}
+	return slices.Concat(env, offsite.Env(*r.Launch, placement.Role{Name: r.Role, Resources: need}), []string{
 		cluster.EnvIndex + "=" + strconv.Itoa(r.Index), cluster.EnvNode + "=" + r.Node.Name, cluster.EnvHost + "=127.0.0.1",
 	})
 }

@@ -2,10 +2,13 @@ package local_test
 
 import (
 	"context"
+	"log"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
+
+	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/clustertest"
@@ -14,8 +17,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	clustertest.ServeIfWorker()
-	os.Exit(m.Run())
+	clustertest.ServeIfWorker(limits, obey, where)
+	if note := os.Getenv(envNote); note != "" {
+		log.Fatal(drive(note))
+	}
+	goleak.VerifyTestMain(m)
 }
 
 func oneNode(resources cluster.Resources) local.Options {

@@ -42,6 +42,9 @@ func (s *stock) countGPUs() {
 
 // room returns how many of the demand's members fit, up to their count.
 func (s *stock) room(d *demand) int {
+	if s.cordoned {
+		return 0
+	}
 	n := int64(d.count)
 	for _, dim := range [...]int{dimCPU, dimMemory, dimDisk, dimDevices} {
 		if need := d.need[dim]; need > 0 {
@@ -67,7 +70,7 @@ func (s *stock) fits(d *demand) bool {
 			return false
 		}
 	}
-	return s.free.covers(&d.need)
+	return !s.cordoned && s.free.covers(&d.need)
 }
 
 // chooseDevices picks GPUs for a member that fits. A share goes on the fullest

@@ -81,10 +81,18 @@ func churn(t *testing.T, seed uint64) (trace []string) {
 		places  []placement.Assignment
 	}
 	r := rand.New(rand.NewPCG(seed, 0))
-	pool := newPool(t, randomNodes(r, 1+r.IntN(12)))
+	all := randomNodes(r, 1+r.IntN(12))
+	pool, cordoned := newPool(t, all), ""
 	queue, used := placement.NewQueue[placement.Request](pool), audit{}
 	var running []job
-	for step := 0; step < 60 || len(running) > 0; step++ {
+	for step := 0; step <= 60 || len(running) > 0; step++ {
+		if step%5 == 0 {
+			pool.Uncordon(cordoned)
+			if cordoned = ""; step < 60 {
+				cordoned = pick(r, all...).Name
+				pool.Cordon(cordoned)
+			}
+		}
 		if step < 60 && r.IntN(3) > 0 {
 			request := randomRequest(r, 0, 0, 0, 0.25, 0.75, 1)
 			_, _ = queue.Push(request, request) // some can never fit
@@ -99,7 +107,7 @@ func churn(t *testing.T, seed uint64) (trace []string) {
 		for request, places, ok := queue.Next(); ok; request, places, ok = queue.Next() {
 			var nodes []string
 			for m, member := range members(request) {
-				if a := places[m]; !used.book(a.Node, member, a.Devices, 1) || !obeys(request.Strategy, nodes, a.Node.Name) {
+				if a := places[m]; a.Node.Name == cordoned || !used.book(a.Node, member, a.Devices, 1) || !obeys(request.Strategy, nodes, a.Node.Name) {
 					t.Fatalf("seed %d: %+v may not go on %s", seed, request, where(places))
 				}
 				nodes = append(nodes, places[m].Node.Name)

@@ -59,6 +59,8 @@ func run(ctx context.Context, env *cli.Env) error {
 		return cli.Usagef("-rate, -cpu, -deadline, -pull and -start must be positive")
 	case *until != "" && *until != "ready" && *until != "placed":
 		return cli.Usagef("-until is %q: want ready or placed", *until)
+	case opts.Resources.CPU > nodeCPUs && choice.Name == "fake":
+		return cli.Usagef("-cpu is more than the %d of a node of the fake", nodeCPUs)
 	case model.nodes > 0 && choice.Name != "fake":
 		return cli.Usagef("-nodes is for the fake: %s has its own", choice.Name)
 	}

@@ -41,8 +41,8 @@ type store interface {
 	open(name string) (Reader, int64, error)
 	list(name string) ([]string, error)
 	exists(name string) (bool, error)
-	mkdir(name string, durable bool) error
-	put(name string, data []byte, replace, durable bool) error
+	mkdir(name string, synced bool) error
+	put(name string, data []byte, how manner) error
 	create(name string) (Writer, error)
 	claim(name, owner string) error
 	owner(name string) (string, error)
@@ -50,6 +50,15 @@ type store interface {
 	remove(name string) error
 	lock(name string) (io.Closer, error)
 }
+
+// manner is how a file is put.
+type manner uint8
+
+const (
+	replace manner = 1 << iota // in place of any that is there
+	durable                    // synced
+	quiet                      // unseen by [Dir.Changed]
+)
 
 // Dir is a view of a shared directory. It is safe for concurrent use.
 type Dir struct {
@@ -150,12 +159,19 @@ func (d *Dir) List(name string) ([]string, error) {
 // Commit writes a file that appears whole or not at all, and never changes. The first commit of a name wins; the
 // others get fs.ErrExist.
 func (d *Dir) Commit(name string, data []byte) error {
-	return d.write(name, func(full string) error { return d.store.put(full, data, false, !d.unsynced) })
+	return d.put(name, data, 0)
 }
 
 // Replace writes a file so that readers see either the old content or the new.
 func (d *Dir) Replace(name string, data []byte) error {
-	return d.write(name, func(full string) error { return d.store.put(full, data, true, !d.unsynced) })
+	return d.put(name, data, replace)
+}
+
+func (d *Dir) put(name string, data []byte, how manner) error {
+	if !d.unsynced {
+		how |= durable
+	}
+	return d.write(name, func(full string) error { return d.store.put(full, data, how) })
 }
 
 // Create starts an empty file to be written in place, such as a log. Other machines see it once it is closed, if not

@@ -118,13 +118,38 @@ func TestFaultFailsWritesOnly(t *testing.T) {
 		defer w.Close()
 		fault = syscall.ENOSPC
 		_, writeErr := w.Write([]byte("x"))
-		for _, err := range []error{writeErr, d.Sub("s").Commit("f", nil), d.Remove("log")} {
+		for _, err := range []error{writeErr, d.Sub("s").Commit("f", nil)} {
 			if !errors.Is(err, syscall.ENOSPC) {
 				t.Errorf("got %v, want a full disk", err)
 			}
 		}
 		_, err = d.Read("log")
 		check(t, err)
+		check(t, d.Remove("log")) // That needs no room.
+		if fault = syscall.EIO; !errors.Is(d.Remove("s"), syscall.EIO) {
+			t.Error("a process that was cut off could remove a file")
+		}
+	})
+}
+
+func TestAwaitInMemoryLooksOnlyAfterAChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, looks := shareddir.Memory(), 0
+		check(t, d.Make("job/beats"))
+		go func() {
+			for heart := d.Heart("job/beats/0"); time.Now().Hour() < 5; time.Sleep(time.Minute) {
+				_ = heart.Beat()
+				_ = d.Replace("other/file", nil)
+			}
+			_ = d.Commit("job/beats/last", nil)
+		}()
+		check(t, d.Sub("job").Await(t.Context(), time.Second, func() (bool, error) {
+			looks++
+			return d.Exists("job/beats/last")
+		}))
+		if looks != 2 || time.Now().Hour() != 5 {
+			t.Errorf("it looked %d times, until %v", looks, time.Now())
+		}
 	})
 }
 

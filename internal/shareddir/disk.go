@@ -64,14 +64,14 @@ func (disk) exists(name string) (bool, error) {
 	return err == nil, err
 }
 
-func (d disk) mkdir(name string, durable bool) error {
-	if err := os.Mkdir(name, 0o700); err != nil || !durable {
+func (d disk) mkdir(name string, synced bool) error {
+	if err := os.Mkdir(name, 0o700); err != nil || !synced {
 		return err
 	}
 	return d.sync(filepath.Dir(name))
 }
 
-func (d disk) put(name string, data []byte, replace, durable bool) error {
+func (d disk) put(name string, data []byte, how manner) error {
 	dir := filepath.Dir(name)
 	f, err := os.CreateTemp(dir, ".tmp-")
 	if err != nil {
@@ -79,18 +79,18 @@ func (d disk) put(name string, data []byte, replace, durable bool) error {
 	}
 	defer os.Remove(f.Name()) //nolint:errcheck // Gone after a rename; otherwise a leftover is hidden and harmless.
 	_, err = f.Write(data)
-	if err == nil && durable {
+	if err == nil && how&durable != 0 {
 		err = f.Sync()
 	}
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	if replace {
+	if how&replace != 0 {
 		err = os.Rename(f.Name(), name)
 	} else if err = os.Link(f.Name(), name); err != nil && sameFile(f.Name(), name) {
 		err = nil // NFS reports failure when it repeats a link whose first reply was lost.
 	}
-	if err != nil || !durable {
+	if err != nil || how&durable == 0 {
 		return err
 	}
 	return d.sync(dir)

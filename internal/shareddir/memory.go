@@ -20,6 +20,8 @@ type node struct {
 	children map[string]struct{} // nil for a file
 	data     []byte
 	locked   bool
+	parent   *node
+	changed  chan struct{} // of a directory, while anybody waits for it
 }
 
 func newMemory() *memory {
@@ -33,7 +35,7 @@ func (m *memory) find(op, name string) (*node, error) {
 	return nil, &fs.PathError{Op: op, Path: name, Err: fs.ErrNotExist}
 }
 
-func (m *memory) add(name string, n *node, replace bool) error {
+func (m *memory) add(name string, n *node, how manner) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	parent, err := m.find("create", path.Dir(name))
@@ -43,12 +45,37 @@ func (m *memory) add(name string, n *node, replace bool) error {
 	if parent.children == nil {
 		return &fs.PathError{Op: "create", Path: name, Err: fs.ErrInvalid}
 	}
-	if old := m.nodes[name]; old != nil && (!replace || old.children != nil) {
+	if old := m.nodes[name]; old != nil && (how&replace == 0 || old.children != nil) {
 		return &fs.PathError{Op: "create", Path: name, Err: fs.ErrExist}
 	}
 	parent.children[path.Base(name)] = struct{}{}
-	m.nodes[name] = n
+	if m.nodes[name], n.parent = n, parent; how&quiet == 0 {
+		n.announce()
+	}
 	return nil
+}
+
+// announce tells those who wait for n, or for a directory above it.
+func (n *node) announce() {
+	for ; n != nil; n = n.parent {
+		if n.changed != nil {
+			close(n.changed)
+			n.changed = nil
+		}
+	}
+}
+
+func (m *memory) changed(name string) <-chan struct{} {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	n := m.nodes[name]
+	if n == nil {
+		return nil
+	}
+	if n.changed == nil {
+		n.changed = make(chan struct{})
+	}
+	return n.changed
 }
 
 func (m *memory) open(name string) (Reader, int64, error) {
@@ -78,20 +105,20 @@ func (m *memory) exists(name string) (bool, error) {
 }
 
 func (m *memory) mkdir(name string, _ bool) error {
-	return m.add(name, &node{children: map[string]struct{}{}}, false)
+	return m.add(name, &node{children: map[string]struct{}{}}, 0)
 }
 
-func (m *memory) put(name string, data []byte, replace, _ bool) error {
-	return m.add(name, &node{data: bytes.Clone(data)}, replace)
+func (m *memory) put(name string, data []byte, how manner) error {
+	return m.add(name, &node{data: bytes.Clone(data)}, how)
 }
 
 func (m *memory) create(name string) (Writer, error) {
 	f := &memoryFile{m: m, n: &node{}}
-	return f, m.add(name, f.n, true)
+	return f, m.add(name, f.n, replace)
 }
 
 func (m *memory) claim(name, owner string) error {
-	return m.add(name, &node{data: []byte(owner)}, false)
+	return m.add(name, &node{data: []byte(owner)}, 0)
 }
 
 func (m *memory) owner(name string) (string, error) {
@@ -121,14 +148,14 @@ func (m *memory) unlink(name string) {
 	for child := range n.children {
 		m.unlink(path.Join(name, child))
 	}
-	if name != "/" {
+	if n.announce(); name != "/" {
 		delete(m.nodes, name)
 		delete(m.nodes[path.Dir(name)].children, path.Base(name))
 	}
 }
 
 func (m *memory) lock(name string) (io.Closer, error) {
-	_ = m.add(name, &node{}, false) // If it is neither made nor there already, find says so.
+	_ = m.add(name, &node{}, 0) // If it is neither made nor there already, find says so.
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	n, err := m.find("lock", name)

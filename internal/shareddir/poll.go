@@ -18,19 +18,48 @@ func Pace(waited, longest time.Duration) time.Duration {
 // Poll calls done, at the [Pace] given by longest, until it returns true or an error. If ctx ends first, Poll returns
 // its cause.
 func Poll(ctx context.Context, longest time.Duration, done func() (bool, error)) error {
-	began := time.Now()
-	for {
+	return poll(ctx, longest, func() <-chan struct{} { return nil }, done)
+}
+
+func poll(ctx context.Context, longest time.Duration, changes func() <-chan struct{}, done func() (bool, error)) error {
+	for began := time.Now(); ; {
+		changed := changes()
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		if err := Sleep(ctx, Pace(time.Since(began), longest)); err != nil {
+		next := time.Now().Add(Pace(time.Since(began), longest))
+		if changed != nil {
+			select {
+			case <-ctx.Done():
+			case <-changed:
+			}
+		}
+		if err := Sleep(ctx, time.Until(next)); err != nil {
 			return err
 		}
 	}
 }
 
+// Changed returns a channel that is closed when a file next appears in d or below, is replaced or is removed,
+// heartbeats aside. It is nil on disk, where the only way to know is to look.
+func (d *Dir) Changed() <-chan struct{} {
+	if m, ok := d.store.(*memory); ok {
+		return m.changed(d.base)
+	}
+	return nil
+}
+
+// Await is [Poll] for a condition that only a change to d can bring about. In memory it does not look until there has
+// been one, so a simulated day of waiting costs nothing.
+func (d *Dir) Await(ctx context.Context, longest time.Duration, done func() (bool, error)) error {
+	return poll(ctx, longest, d.Changed, done)
+}
+
 // Sleep pauses for d. If ctx ends first, it returns its cause.
 func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return context.Cause(ctx)
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -56,7 +85,7 @@ func (d *Dir) Heart(name string) *Heart {
 // Beat writes the next count.
 func (h *Heart) Beat() error {
 	h.count++
-	return h.dir.Replace(h.name, strconv.AppendUint(nil, h.count, 10))
+	return h.dir.put(h.name, strconv.AppendUint(nil, h.count, 10), replace|quiet)
 }
 
 // Pulse follows one [Heart] by the reader's own clock.

@@ -105,6 +105,9 @@ func (x *Index) HasChunk(chunk int) bool {
 	return int(x.finished[chunk]) == min(x.chunkSize, len(x.places)-chunk*x.chunkSize)
 }
 
+// Begun reports whether any input of a chunk has an entry.
+func (x *Index) Begun(chunk int) bool { return x.finished[chunk] > 0 }
+
 // Complete reports whether all inputs have an entry.
 func (x *Index) Complete() bool { return x.Done+x.Failed == len(x.places) }
 

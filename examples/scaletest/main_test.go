@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/millrace/millrace/cluster/clustertest"
+	"github.com/millrace/millrace/examples/internal/cli"
+)
+
+func TestMain(m *testing.M) {
+	clustertest.ServeIfWorker()
+	os.Exit(m.Run())
+}
+
+type output struct {
+	Ready     int     `json:"groups_ready"`
+	Completed int     `json:"groups_completed"`
+	Rate      float64 `json:"placements_per_second"`
+	Simulated bool
+	Seconds   struct{ P50, P90, P99 float64 } `json:"ready_seconds"`
+}
+
+func scaletest(t *testing.T, status int, args ...string) (out output) {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	if got := program.Exec(t.Context(), append(args, "-json"), &stdout, &stderr); got != status {
+		t.Fatalf("%q: exit status %d, want %d: %s", args, got, status, &stderr)
+	}
+	if err := json.Unmarshal(stdout.Bytes(), &out); err != nil {
+		t.Fatalf("%q printed %q: %v", args, &stdout, err)
+	}
+	return out
+}
+
+func TestPreloadingShortensTheSimulatedWait(t *testing.T) {
+	junit := filepath.Join(t.TempDir(), "scale.xml")
+	cold, warm := scaletest(t, cli.Passed, "-groups", "100", "-junit", junit), scaletest(t, cli.Passed, "-groups", "100", "-preload")
+	if s := cold.Seconds; cold.Ready != 100 || cold.Completed != 100 || !cold.Simulated || cold.Rate < 200 || s.P50 < 30 || s.P90 < s.P50 || s.P99 < s.P90 {
+		t.Errorf("without preloading: %+v", cold)
+	}
+	if warm.Completed != 100 || warm.Seconds.P99 > 5 {
+		t.Errorf("with preloading: %+v", warm)
+	}
+	if xml, err := os.ReadFile(junit); err != nil || bytes.Count(xml, []byte("<testcase")) != 100 || !bytes.Contains(xml, []byte("simulated")) {
+		t.Errorf("the JUnit file has %.300s, error %v", xml, err)
+	}
+}
+
+func TestGroupsThatDoNotFitMissTheDeadline(t *testing.T) {
+	if out := scaletest(t, cli.Failed, "-groups", "10", "-nodes", "2", "-deadline", "5m"); out.Ready != 8 {
+		t.Errorf("got %+v", out)
+	}
+}
+
+func TestRealProcessesAreMeasured(t *testing.T) {
+	dir := t.TempDir()
+	out := scaletest(t, cli.Passed, "-groups", "3", "-backend", "local", "-dir", dir)
+	if left, err := os.ReadDir(dir); out.Completed != 3 || out.Simulated || err != nil || len(left) > 0 {
+		t.Errorf("got %+v, with %v left, error %v", out, left, err)
+	}
+}
+
+func TestBadUsage(t *testing.T) {
+	for _, args := range []string{"-groups 0", "-rate NaN", "-cpu 5", "-until soon", "-backend local -preload", "-backend slurm -nodes 3"} {
+		scaletest(t, cli.BadUsage, strings.Fields(args)...)
+	}
+}
+
+func TestCtrlCEndsASimulation(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if got := program.Exec(ctx, []string{"-groups", "10000"}, t.Output(), t.Output()); got != cli.Interrupted {
+		t.Errorf("exit status %d", got)
+	}
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/big"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/millrace/millrace/cluster"
+	"github.com/millrace/millrace/examples/internal/cli"
+	"github.com/millrace/millrace/internal/proctree"
+)
+
+// envMain makes the test binary the program.
+const envMain = "SWEEP_TEST_MAIN"
+
+func TestMain(m *testing.M) {
+	if cluster.ServeIfWorker(count); os.Getenv(envMain) != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+type output struct {
+	Primes      int64
+	Attempts    int
+	Preemptions int
+	Rate        float64 `json:"inputs_per_second"`
+	Resumed     int     `json:"inputs_resumed"`
+	Error       string
+}
+
+func sweep(t *testing.T, status int, args ...string) (out output) {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	if got := program.Exec(t.Context(), append(args, "-json"), &stdout, &stderr); got != status {
+		t.Fatalf("%q: exit status %d, want %d: %s", args, got, status, &stderr)
+	}
+	if err := json.Unmarshal(stdout.Bytes(), &out); err != nil {
+		t.Fatalf("%q printed %q: %v", args, &stdout, err)
+	}
+	return out
+}
+
+func TestTheSieveAgreesWithAPrimalityTest(t *testing.T) {
+	for _, s := range append(spans(60, 70), span{0, 5000}, span{24, 50}, span{49, 50}, span{1e12 - 500, 1e12 + 500}) {
+		var want int64
+		for n := s.From; n < s.To; n++ {
+			if big.NewInt(n).ProbablyPrime(0) {
+				want++
+			}
+		}
+		if got, err := countPrimes(t.Context(), s); got != want || err != nil {
+			t.Errorf("%v: got %d, %v; want %d", s, got, err, want)
+		}
+	}
+}
+
+func TestCountsDoNotDependOnHowTheWorkIsCut(t *testing.T) {
+	for want, args := range map[int64]string{
+		0: "-below 2 -inputs 5", 1: "-below 3 -inputs 1", 25: "-below 101 -inputs 300 -chunk 7", 664579: "-below 10_000_000 -inputs 13 -workers 1 -memory 1GiB",
+	} {
+		if out := sweep(t, cli.Passed, strings.Fields(args)...); out.Primes != want || out.Attempts < 1 || out.Rate <= 0 {
+			t.Errorf("%s: got %+v, want %d", args, out, want)
+		}
+	}
+}
+
+func TestADirectoryResumesItsOwnJobOnly(t *testing.T) {
+	args := []string{"-inputs", "10", "-dir", filepath.Join(t.TempDir(), "prime é")}
+	first, second := sweep(t, cli.Passed, append(args, "-below", "1000")...), sweep(t, cli.Passed, append(args, "-below", "1000")...)
+	if second.Primes != 168 || second.Resumed != 10 || second.Attempts != first.Attempts {
+		t.Errorf("got %+v and then %+v", first, second)
+	}
+	if out := sweep(t, cli.BadUsage, append(args, "-below", "2000")...); !strings.Contains(out.Error, "other inputs") {
+		t.Errorf("got %+v", out)
+	}
+}
+
+func TestBadUsage(t *testing.T) {
+	for _, args := range []string{"-inputs 0", "-below -1", "-chunk -1", "-detach", "-backend mesos", "-memory 100TiB", "-dir /dev/null/job"} {
+		if out := sweep(t, cli.BadUsage, strings.Fields(args)...); out.Error == "" {
+			t.Errorf("%s: no error", args)
+		}
+	}
+}
+
+var killRuns = flag.Int("kill-runs", 2, "how many sweeps to run under random kills")
+
+// workersOf returns the workers among a driver's children.
+func workersOf(driver int) (pids []int) {
+	processes, _ := proctree.New(driver).Processes() // A driver that has ended has none.
+	for _, p := range processes {
+		if p.Parent == driver && p.Name == filepath.Base(os.Args[0]) {
+			pids = append(pids, p.PID)
+		}
+	}
+	return pids
+}
+
+func TestTheCountIsRightThroughRandomKills(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the sieve is slow under the race detector")
+	}
+	var driverKills, workerKills, preemptions int
+	for run := 0; run < *killRuns || driverKills == 0 || workerKills == 0; run++ {
+		if run > *killRuns+20 {
+			t.Fatalf("only %d drivers and %d workers were killed", driverKills, workerKills)
+		}
+		random, dir := rand.New(rand.NewPCG(uint64(run), 0)), t.TempDir()
+		args := []string{"-below", "1000000000", "-inputs", "2000", "-chunk", fmt.Sprint(random.IntN(50)), "-dir", dir, "-json"}
+		for life := 1; ; life++ {
+			// Each driver is given longer than the last, so that even a slow machine gets to the end.
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(life*life*40))*time.Millisecond)
+			stdout, killed, err := harass(ctx, args, random, life)
+			workerKills += killed
+			timedOut := ctx.Err() != nil
+			if cancel(); err != nil && timedOut {
+				driverKills++
+				continue
+			}
+			var out output
+			if err != nil || json.Unmarshal(stdout, &out) != nil || out.Primes != 50847534 {
+				t.Fatalf("run %d: got %s, %v", run, stdout, err)
+			}
+			preemptions += out.Preemptions
+			break
+		}
+	}
+	t.Logf("%d runs were right, with %d drivers and %d workers killed; %d inputs were interrupted", *killRuns, driverKills, workerKills, preemptions)
+}
+
+// harass runs the program until ctx ends, and meanwhile kills its workers.
+func harass(ctx context.Context, args []string, random *rand.Rand, life int) (output []byte, killed int, err error) {
+	var stdout bytes.Buffer
+	driver := exec.CommandContext(ctx, os.Args[0], args...)
+	driver.Env, driver.Stdout = append(os.Environ(), envMain+"=1"), &stdout
+	if err := driver.Start(); err != nil {
+		return nil, 0, err
+	}
+	done := make(chan error)
+	go func() { done <- driver.Wait() }()
+	for {
+		select {
+		case err := <-done:
+			return stdout.Bytes(), killed, err
+		case <-time.After(time.Duration(random.IntN(life*40)) * time.Millisecond):
+		}
+		signal := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[random.IntN(3)]
+		if pids := workersOf(driver.Process.Pid); len(pids) > 0 && syscall.Kill(pids[random.IntN(len(pids))], signal) == nil {
+			killed++
+		}
+	}
+}
