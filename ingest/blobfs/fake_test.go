@@ -146,6 +146,9 @@ func (s *service) NewRangeReader(ctx context.Context, key string, offset, length
 		return nil, err
 	}
 	r := &response{ctx: ctx, end: io.EOF, attributes: driver.ReaderAttributes{Size: size, ModTime: object.modified}}
+	if length < 0 {
+		length = size
+	}
 	data := object.data[offset:min(offset+length, size)]
 	if s.offsets = append(s.offsets, offset); s.fault != nil {
 		if n, err := s.fault(len(s.offsets) - 1); err != nil && n < len(data) {

@@ -169,6 +169,19 @@ func TestTheSameContentUploadedAgainIsNoChange(t *testing.T) {
 	}
 }
 
+func TestASmallFileCostsOneRequestUnlessItIsCut(t *testing.T) {
+	for cut, want := range map[error]int{nil: 1, io.ErrUnexpectedEOF: 4} {
+		synctest.Test(t, func(t *testing.T) {
+			s := serve(noise(100))
+			s.fault = func(int) (int, error) { return 60, cut }
+			buffer, err := listing.ReadFile(t.Context(), blobfs.New(s.bucket(), blobfs.Options{}), "x", nil)
+			if err != nil || !bytes.Equal(buffer.Bytes, noise(100)) || s.requests != want {
+				t.Errorf("%v: got %v after %d requests", cut, err, s.requests)
+			}
+		})
+	}
+}
+
 func TestRequestsOverlapWithinTheBudget(t *testing.T) {
 	for budget, want := range map[int64]int{1: 1, 300: 4, 1 << 20: 8} {
 		synctest.Test(t, func(t *testing.T) {

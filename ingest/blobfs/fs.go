@@ -64,7 +64,7 @@ func New(bucket *blob.Bucket, opts Options) *FS {
 // WithContext returns the same file system with its requests, and those of the files it opens, tied to ctx. The
 // formats of ingest call it themselves.
 func (f *FS) WithContext(ctx context.Context) fs.FS {
-	return &FS{store: f.store, ctx: ctx, prefix: f.prefix}
+	return bound{&FS{store: f.store, ctx: ctx, prefix: f.prefix}}
 }
 
 // Sub implements [fs.SubFS].
@@ -92,31 +92,6 @@ func (f *FS) Open(name string) (fs.File, error) {
 		return &folder{fsys: f, name: name, info: info}, nil
 	}
 	return f.file(name, info), nil
-}
-
-// OpenListed is Open for a file whose info came from this file system. It usually costs no request, and if the object
-// has been replaced since, reading fails. The formats of ingest call it themselves.
-func (f *FS) OpenListed(name string, listed fs.FileInfo) (fs.File, error) {
-	known, ok := listed.(*info)
-	if !ok || known.dir {
-		return f.Open(name)
-	}
-	if known.settled.Load() {
-		return f.file(name, known), nil
-	}
-	over := time.Since(known.seen) > settling
-	now, err := f.stat(name)
-	if err == nil && (now.dir || now.Version() != known.Version()) {
-		err = errReplaced
-	}
-	if err != nil {
-		return nil, pathError("open", name, err)
-	}
-	if over {
-		known.settled.Store(true)
-		now.settled.Store(true)
-	}
-	return f.file(name, now), nil
 }
 
 func (f *FS) file(name string, info *info) *file {

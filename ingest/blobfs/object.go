@@ -88,6 +88,10 @@ func (o *object) get(ctx context.Context, p []byte, off int64, progress func()) 
 			return 0, cmp.Or(err, errReplaced)
 		}
 	}
+	return fill(p, r, progress)
+}
+
+func fill(p []byte, r io.Reader, progress func()) (int, error) {
 	done := 0
 	for {
 		n, err := r.Read(p[done:])

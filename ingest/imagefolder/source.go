@@ -3,7 +3,6 @@ package imagefolder
 import (
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"log/slog"
@@ -69,7 +68,7 @@ func (s *Source) Read(ctx context.Context, part int, from int64, pool *ingest.Po
 			return
 		}
 		var record ingest.Record[vision.Image]
-		buffer, err := readFile(ctx, s.fsys, s.parts[part].Name, pool)
+		buffer, err := listing.ReadFile(ctx, s.fsys, s.parts[part].Name, pool)
 		defer buffer.Release()
 		switch {
 		case ctx.Err() != nil:
@@ -82,25 +81,4 @@ func (s *Source) Read(ctx context.Context, part int, from int64, pool *ingest.Po
 		}
 		yield(record, err)
 	}
-}
-
-func readFile(ctx context.Context, fsys fs.FS, name string, pool *ingest.Pool) (*ingest.Buffer, error) {
-	f, err := listing.OpenName(ctx, fsys, name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	buffer, err := pool.Get(info.Size())
-	if err != nil {
-		return nil, err
-	}
-	if _, err := io.ReadFull(f, buffer.Bytes); err != nil {
-		buffer.Release()
-		return nil, err
-	}
-	return buffer, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"unicode/utf8"
 
@@ -18,9 +19,11 @@ type bucket interface {
 	WithContext(context.Context) fs.FS
 }
 
-// A listedOpener makes sure of a file's version by itself, which spares a request.
-type listedOpener interface {
+// shortcuts are the ways in which a bucket, once bound, spares a request.
+type shortcuts interface {
+	// OpenListed makes sure of the file's version by itself.
 	OpenListed(name string, listed fs.FileInfo) (fs.File, error)
+	ReadOnce(name string, pool *ingest.Pool) (*ingest.Buffer, error)
 }
 
 // Bind returns fsys with its calls tied to ctx, if it has a method WithContext(context.Context) fs.FS, as a bucket
@@ -44,10 +47,10 @@ func Describe(name string, info fs.FileInfo) File {
 // Open opens a listed file, with its reads tied to ctx where fsys allows. It fails with [ErrChanged] if the file is
 // not the version that was listed.
 func Open(ctx context.Context, fsys fs.FS, file File) (fs.File, error) {
-	if remote, ok := Bind(ctx, fsys).(listedOpener); ok && file.object != nil {
+	if remote, ok := Bind(ctx, fsys).(shortcuts); ok && file.object != nil {
 		return remote.OpenListed(file.Name, file.object)
 	}
-	f, err := OpenName(ctx, fsys, file.Name)
+	f, err := open(Bind(ctx, fsys), file.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -61,9 +64,37 @@ func Open(ctx context.Context, fsys fs.FS, file File) (fs.File, error) {
 	return f, nil
 }
 
-// OpenName is [Open] for whichever version of a file is there.
-func OpenName(ctx context.Context, fsys fs.FS, name string) (fs.File, error) {
-	f, err := Bind(ctx, fsys).Open(name)
+// ReadFile reads whichever version of a file is there into a buffer from pool.
+func ReadFile(ctx context.Context, fsys fs.FS, name string, pool *ingest.Pool) (*ingest.Buffer, error) {
+	fsys = Bind(ctx, fsys)
+	if remote, ok := fsys.(shortcuts); ok {
+		// After a failure, the usual way retries and goes on from where a connection was cut.
+		if buffer, err := remote.ReadOnce(name, pool); err == nil {
+			return buffer, nil
+		}
+	}
+	f, err := open(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	buffer, err := pool.Get(info.Size())
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.ReadFull(f, buffer.Bytes); err != nil {
+		buffer.Release()
+		return nil, err
+	}
+	return buffer, nil
+}
+
+func open(fsys fs.FS, name string) (fs.File, error) {
+	f, err := fsys.Open(name)
 	if err != nil {
 		return nil, explain(name, err)
 	}
