@@ -48,7 +48,7 @@ func misleads(variable string) bool {
 	switch name {
 	case "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS":
 		return false
-	case "SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_NO_REQUEUE", "SBATCH_ERROR", "SBATCH_INPUT":
+	case "SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_NO_REQUEUE", "SBATCH_ERROR", "SBATCH_INPUT", "CUDA_VISIBLE_DEVICES":
 		return true
 	}
 	prefix, _, _ := strings.Cut(name, "_")

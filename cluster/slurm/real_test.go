@@ -76,6 +76,16 @@ func TestRealOptionsReachTheJob(t *testing.T) {
 	}
 }
 
+func TestRealMembersSeeGPUsThatArgsAskFor(t *testing.T) {
+	parallel(t)
+	b := lab(t, slurm.Options{Args: []string{"--gres=gpu:2"}})
+	l := launch(enginetest.Dir(t), `echo "$CUDA_VISIBLE_DEVICES" >"$JOB/out"`, role("member", 1, need{}))
+	submit(t, b, l)
+	if watch(t, b, l, ended); read(t, l.Job.Dir, "out") != "0,1\n" {
+		t.Errorf("the member saw the GPUs %q", read(t, l.Job.Dir, "out"))
+	}
+}
+
 func TestRealTextStaysText(t *testing.T) {
 	parallel(t)
 	for _, name := range []string{"worker", "member"} {

@@ -135,7 +135,7 @@ func (s submission) memberScript() string {
 				fmt.Fprintf(&roles, "\t_gpu=$((%d + _index * %d))\n", firstGPU, gpus)
 				fmt.Fprintf(&roles, "\tCUDA_VISIBLE_DEVICES=$(echo \"$CUDA_VISIBLE_DEVICES\" | cut -d, -f$_gpu-$((_gpu + %d)))\n", gpus-1)
 				firstGPU += gpus * role.Count
-			} else if gpus == 0 {
+			} else if gpus == 0 && c.need.GPU > 0 {
 				roles.WriteString("\texport CUDA_VISIBLE_DEVICES=\n")
 			}
 			fmt.Fprintf(&roles, "\tset -- %s\nfi\n", quote(offsite.Env(s.launch, role)...))

@@ -209,11 +209,11 @@ func TestTextStaysTextAndPrivate(t *testing.T) {
 
 func TestTheDriversOwnAllocationStaysOutOfTheJob(t *testing.T) {
 	f := newFake(t)
-	for _, name := range []string{"SLURM_MEM_PER_NODE", "SLURM_ARRAY_TASK_ID", "SBATCH_WAIT", "SLURM_CONF", "SBATCH_QOS"} {
+	for _, name := range []string{"SLURM_MEM_PER_NODE", "SLURM_ARRAY_TASK_ID", "SBATCH_WAIT", "CUDA_VISIBLE_DEVICES", "SLURM_CONF", "SBATCH_QOS"} {
 		t.Setenv(name, "driver")
 	}
 	start(t, f.backend(slurm.Options{}), launch(t.TempDir(), "true", workers(1)))
-	got := regexp.MustCompile(`(?m)^S\w+=driver$`).FindAllString(read(t, f.dir, "sbatch.env"), -1)
+	got := regexp.MustCompile(`(?m)^\w+=driver$`).FindAllString(read(t, f.dir, "sbatch.env"), -1)
 	if slices.Sort(got); !slices.Equal(got, []string{"SBATCH_QOS=driver", "SLURM_CONF=driver"}) {
 		t.Errorf("sbatch got %q", got)
 	}
