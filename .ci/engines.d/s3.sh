@@ -15,10 +15,14 @@ start_s3() {
 		{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
 		  "credentials": [{"accessKey": "$AWS_ACCESS_KEY_ID", "secretKey": "$AWS_SECRET_ACCESS_KEY"}]}]}
 	END
-	serve weed env -C "$dir" weed server -dir="$dir/data" -ip=127.0.0.1 -ip.bind=127.0.0.1 \
+	# Its parts talk through sockets with fixed names in /tmp, where two servers
+	# would answer for each other. So it sees its own folder there.
+	# shellcheck disable=SC2016 # the inner shell expands them
+	serve weed unshare --mount sh -c 'mount --bind "$0" /tmp && cd /tmp && exec "$@"' "$dir" \
+		weed server -dir=/tmp/data -ip=127.0.0.1 -ip.bind=127.0.0.1 \
 		-master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=64 \
-		-volume.max=100 -volume.preStopSeconds=0 -filer.localSocket="$dir/filer.sock" \
-		-s3 -s3.port=8333 -s3.port.iceberg=0 -s3.config="$dir/s3.json" -s3.localSocket="$dir/s3.sock"
+		-volume.max=100 -volume.preStopSeconds=0 \
+		-s3 -s3.port=8333 -s3.port.iceberg=0 -s3.config=/tmp/s3.json
 }
 
 # s3 METHOD PATH [CURL OPTION...]
@@ -31,5 +35,6 @@ s3() {
 await_s3() {
 	await weed s3 PUT "$MILLRACE_S3_BUCKET"
 	await weed s3 PUT "$MILLRACE_S3_BUCKET/ready" --data-binary x
+	await weed s3 GET "$MILLRACE_S3_BUCKET/ready"
 	await weed s3 DELETE "$MILLRACE_S3_BUCKET/ready"
 }
