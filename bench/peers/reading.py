@@ -44,7 +44,8 @@ Result = tuple[float, float]  # the figure, and MiB
 
 def run(command: list[str | Path], scratch: Path) -> tuple[str, float]:
     environment = os.environ | {"MILLRACE_SCRATCH": str(scratch)}
-    done = subprocess.run(["/usr/bin/time", "-f%M", *command], capture_output=True, text=True, env=environment, check=False)
+    command = ["/usr/bin/time", "-f%M", *command]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     if done.returncode:
         raise SystemExit(done.stdout + done.stderr)
     return done.stdout, int(done.stderr.splitlines()[-1]) / 1024
@@ -52,7 +53,7 @@ def run(command: list[str | Path], scratch: Path) -> tuple[str, float]:
 
 def ours(case: Case, variant: str, scratch: Path) -> Result:
     options = ["-test.run=^$", f"-test.bench=^Benchmark{case.benchmark}$/^{variant}$"]
-    options.append("-test.benchtime=1x" if case.seconds else "-test.benchtime=3x")
+    options.append("-test.benchtime=3x" if case.package == "parquet" else "-test.benchtime=1x")
     out, mib = run([scratch / f"{case.package}.test", *options], scratch)
     (figure,) = re.findall(r"(\S+) ns/op" if case.seconds else r"(\S+) records/s", out)
     return float(figure) / (1e9 if case.seconds else 1), mib

@@ -2,7 +2,7 @@
 
 records.py write DIR PHOTOS_DIR   writes the Parquet datasets, with pyarrow's defaults
 records.py pyarrow DIR            rows a second, in columnar batches: the median of three passes
-records.py tf.data DIR            rows a second, parsed a batch at a time
+records.py tf.data DIR            rows a second, parsed a batch at a time, over the first two million
 records.py LOADER DIR             seconds from listing DIR/folder to the first batch, for a loader of loaders.py
 """
 
@@ -76,12 +76,21 @@ def tf_rate(folder: Path) -> float:
         spec["tokens"] = tf.io.RaggedFeature(tf.int64)
     else:
         spec |= {"label": tf.io.FixedLenFeature([], tf.int64), "weight": tf.io.FixedLenFeature([], tf.float32)}
+
+    def parse(batch: Any) -> Any:
+        return tf.io.parse_example(batch, spec)
+
     data = tf.data.Dataset.from_tensor_slices(loaders.files(folder)).interleave(
-        lambda name: tf.data.TFRecordDataset(name).batch(BATCH).map(lambda batch: tf.io.parse_example(batch, spec)),
+        lambda name: tf.data.TFRecordDataset(name, buffer_size=8 << 20).batch(BATCH).map(parse),
         num_parallel_calls=tf.data.AUTOTUNE,
     )
-    # Counting inside the graph spares tf.data a return to Python for each batch.
-    return rate(lambda: [int(data.reduce(0, lambda rows, batch: rows + tf.size(batch["id"])))])
+
+    def count(batches: int) -> list[int]:
+        """Counts inside the graph, which spares tf.data a return to Python for each batch."""
+        return [int(data.take(batches).reduce(0, lambda rows, batch: rows + tf.size(batch["id"])))]
+
+    count(10)  # not timed
+    return rate(lambda: count(2000))
 
 
 def first_batch(loader: str, folder: Path) -> float:

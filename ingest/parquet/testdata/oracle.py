@@ -96,10 +96,12 @@ def write(out: Path, rows: int, seed: int) -> None:
         "fallback-gzip": {"compression": "gzip", "dictionary_pagesize_limit": 64, **tiny},
         "groups-v2-zstd": {"compression": "zstd", "row_group_size": rows * 2 // 3, **v2},
         "delta-v2-lz4": {"compression": "lz4", **v2, **encodings(delta, ("DELTA_LENGTH_BYTE_ARRAY", "BYTE_ARRAY"))},
-        "prefix-pages": tiny | encodings(delta, ("DELTA_BYTE_ARRAY", "BYTE_ARRAY FIXED_LEN_BYTE_ARRAY"), ("RLE", "BOOLEAN")),
+        "prefix-pages": tiny
+        | encodings(delta, ("DELTA_BYTE_ARRAY", "BYTE_ARRAY FIXED_LEN_BYTE_ARRAY"), ("RLE", "BOOLEAN")),
         "split-brotli": {"compression": "brotli", "store_decimal_as_integer": False}
         | encodings(("BYTE_STREAM_SPLIT", "INT32 INT64 FLOAT DOUBLE FIXED_LEN_BYTE_ARRAY")),
-        "legacy": {"use_deprecated_int96_timestamps": True, "use_compliant_nested_type": False, "store_decimal_as_integer": True},
+        "legacy": {"use_deprecated_int96_timestamps": True, "use_compliant_nested_type": False}
+        | {"store_decimal_as_integer": True},
     }  # fmt: skip
     out.mkdir(parents=True, exist_ok=True)
     for name, options in variants.items():
