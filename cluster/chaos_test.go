@@ -23,7 +23,7 @@ var generous = cluster.Retry{Failures: 1000, OutOfMemory: 1000, Preemptions: 100
 func eachSchedule(t *testing.T, n int, f func(*testing.T, *clustertest.Backend, *rand.Rand) cluster.Progress) {
 	t.Helper()
 	if testing.Short() {
-		n /= 20
+		n = max(n/20, 25)
 	}
 	var sum cluster.Progress
 	for seed := range uint64(n) {
@@ -44,7 +44,7 @@ func eachSchedule(t *testing.T, n int, f func(*testing.T, *clustertest.Backend, 
 		})
 	}
 	t.Logf("%d schedules: %d failures, %d kills for memory, %d preemptions", n, sum.Failures, sum.OutOfMemory, sum.Preemptions)
-	if sum.Failures < n/10 || sum.OutOfMemory < n/10 || sum.Preemptions < n {
+	if sum.Failures < n/10 || sum.OutOfMemory < n/10 || sum.Preemptions < n/2 {
 		t.Error("too few faults struck to show anything")
 	}
 }

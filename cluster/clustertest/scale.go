@@ -124,7 +124,8 @@ func (s *scaler) count(n *int) {
 func (s *scaler) run(ctx, rising context.Context, number int) (r groupResult) {
 	risen := sync.OnceFunc(s.rising.Done)
 	defer risen()
-	var opts cluster.Options
+	// The deadline is what finds a group that is stuck, so heartbeats need not be many.
+	opts := cluster.Options{Silence: s.Deadline + finishTime}
 	if s.Dir != "" {
 		opts.Dir = filepath.Join(s.Dir, fmt.Sprint("group-", number))
 	}

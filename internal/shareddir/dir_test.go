@@ -36,6 +36,7 @@ func check(t *testing.T, err error) {
 
 func TestFirstCommitAndFirstClaimWin(t *testing.T) {
 	onBoth(t, func(t *testing.T, d *shareddir.Dir) {
+		t.Helper()
 		errs, owners := make([]error, 8), make([]string, 8)
 		var wg sync.WaitGroup
 		for i := range errs {
@@ -65,6 +66,7 @@ func TestFirstCommitAndFirstClaimWin(t *testing.T) {
 
 func TestReplaceAndWriteInPlace(t *testing.T) {
 	onBoth(t, func(t *testing.T, d *shareddir.Dir) {
+		t.Helper()
 		check(t, d.Replace("f", []byte("old")))
 		check(t, d.Unsynced().Replace("f", []byte("new")))
 		w, err := d.Create("logs/g")
@@ -82,6 +84,7 @@ func TestReplaceAndWriteInPlace(t *testing.T) {
 
 func TestLateWriterDoesNotBringBackTheRoot(t *testing.T) {
 	onBoth(t, func(t *testing.T, d *shareddir.Dir) {
+		t.Helper()
 		check(t, d.Commit("a/b", nil))
 		check(t, d.Remove("."))
 		if err := d.Sub("a").Commit("c", nil); !errors.Is(err, fs.ErrNotExist) {
@@ -98,6 +101,7 @@ func TestLateWriterDoesNotBringBackTheRoot(t *testing.T) {
 
 func TestLockHasOneHolder(t *testing.T) {
 	onBoth(t, func(t *testing.T, d *shareddir.Dir) {
+		t.Helper()
 		for range 2 {
 			held, err := d.Lock("lock")
 			check(t, err)
@@ -111,6 +115,7 @@ func TestLockHasOneHolder(t *testing.T) {
 
 func TestFaultFailsWritesOnly(t *testing.T) {
 	onBoth(t, func(t *testing.T, d *shareddir.Dir) {
+		t.Helper()
 		var fault error
 		d = d.WithFault(func(string) error { return fault })
 		w, err := d.Create("log")

@@ -103,7 +103,7 @@ func sameFile(a, b string) bool {
 }
 
 func (disk) create(name string) (Writer, error) {
-	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	return os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 }
 
 // A symbolic link is made exclusively, together with its content, in one call.

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -100,42 +99,4 @@ func void(dir *shareddir.Dir, segment string, inputs []int) error {
 		return err
 	}
 	return dir.Replace(fmt.Sprintf("%s.void-%d", segment, inputs[0]), data)
-}
-
-// NoInput is what a [Hand] holds between inputs.
-const NoInput = -1
-
-// Hand records which input an attempt is working on, so that it can be named if the process dies. It is never
-// synced: the kernel writes it out for a process that crashes, and a node that is lost is no input's fault.
-type Hand struct {
-	file shareddir.Writer
-	buf  [8]byte
-}
-
-// HandName returns the file of an attempt's [Hand].
-func (c *Chain) HandName(attempt int) string { return fmt.Sprintf("%s/hand-%d", c.base, attempt) }
-
-// NewHand starts the record of an attempt.
-func (c *Chain) NewHand(attempt int) (*Hand, error) {
-	file, err := c.dir.Create(c.HandName(attempt))
-	return &Hand{file: file}, err
-}
-
-// Hold records an input, or NoInput.
-func (h *Hand) Hold(input int) error {
-	binary.LittleEndian.PutUint64(h.buf[:], uint64(input+1))
-	_, err := h.file.WriteAt(h.buf[:], 0)
-	return err
-}
-
-// Close ends the record.
-func (h *Hand) Close() error { return h.file.Close() }
-
-// InHand returns the input that the latest attempt last held, or NoInput if that is not known.
-func (c *Chain) InHand() int {
-	data, err := c.dir.Read(c.HandName(c.Last.Attempt))
-	if err != nil || len(data) != 8 {
-		return NoInput
-	}
-	return max(int(binary.LittleEndian.Uint64(data))-1, NoInput)
 }

@@ -131,3 +131,21 @@ func TestANewerVersionIsNotTakenForDamage(t *testing.T) {
 		}
 	}
 }
+
+func TestAHandIsSeenWithoutBeingClosed(t *testing.T) {
+	dir := shareddir.Disk(t.TempDir())
+	chain := journal.NewChain(dir, 0)
+	hand, err := chain.NewHand(0)
+	must(t, err)
+	defer hand.Close()
+	for input := journal.NoInput; input < 1000; input++ {
+		if must(t, hand.Hold(input)); chain.InHand() != input {
+			t.Fatalf("it holds %d, want %d", chain.InHand(), input)
+		}
+	}
+	// A mapping faults beyond the end of its file.
+	must(t, os.Truncate(dir.Path(chain.HandName(0)), 0))
+	if must(t, hand.Hold(7)); chain.InHand() != 7 {
+		t.Errorf("after a fault it holds %d", chain.InHand())
+	}
+}
