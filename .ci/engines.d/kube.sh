@@ -156,7 +156,7 @@ import_image() {
 	local program
 	mkdir -p image/files/{bin,tmp}
 	chmod 1777 image/files/tmp
-	for program in sh sleep cat echo env true false; do
+	for program in sh sleep cat echo env tar true false; do
 		program=$(type -P "$program")
 		cp -L "$program" image/files/bin/
 		ldd "$program" | grep -o '/[^ ]*' | xargs cp -L --parents -t image/files

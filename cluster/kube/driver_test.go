@@ -113,6 +113,28 @@ func TestPreemptedJobFinishesWithNoDriver(t *testing.T) {
 	l.awaitEmpty()
 }
 
+func TestPreemptedGroupFinishesWithNoDriver(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	g, err := cluster.SubmitGroup(l.ctx, l.backend(kube.Options{}), []cluster.Role{
+		{Name: "head", Count: 1, Run: pass.With(gate{Dir: l.dir, Name: "head", Opens: "began-worker-2"})},
+		{Name: "worker", Count: 1, Run: pass.With(gate{Dir: l.dir, Name: "worker", Opens: "began-head-2"})},
+	}, cluster.Options{Dir: l.path("job")})
+	must(t, err)
+	must(t, g.Detach())
+	l.awaitFile("began-worker-1")
+	l.preempt(anyWorker)
+	l.kubectl("wait", "--for=condition=Complete", "--timeout=2m", "jobs", "--all")
+
+	g, err = cluster.OpenGroup(l.backend(kube.Options{}), l.path("job"))
+	must(t, err)
+	if got, err := cluster.Members[string](g, "head"); err != nil || !slices.Equal(got, []string{"head-2"}) {
+		t.Errorf("the head's result is %q, %v", got, err)
+	}
+	must(t, g.Remove(l.ctx))
+	l.awaitEmpty()
+}
+
 func TestWorkersExistOnlyWhileThereIsWork(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

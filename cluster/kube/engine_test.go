@@ -183,6 +183,21 @@ func TestPreloadPutsTheImageOnTheNode(t *testing.T) {
 	l.awaitEmpty()
 }
 
+func TestAbandonedPreloadExpires(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	// An account that cannot delete stands for a driver that was killed.
+	l.kubectl("create", "role", "r", "--verb=create,get,list,watch", "--resource=jobs,daemonsets,pods,events")
+	l.kubectl("create", "rolebinding", "r", "--role=r", "--serviceaccount="+l.name+":default")
+	if l.backend(kube.Options{Config: l.configFor("default"), StartDeadline: time.Second}).Preload(l.ctx, placement.Role{}) == nil {
+		t.Fatal("Preload did not report that it could not clear up")
+	}
+	if l.kubectl("get", "daemonsets", "-o", "name") == "" {
+		t.Fatal("there is no DaemonSet to expire")
+	}
+	l.awaitEmpty()
+}
+
 // serveImage starts a registry that has one image, present:1, with no program in it, and returns its address.
 func serveImage(t *testing.T) string {
 	t.Helper()

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ type swept struct {
 
 // sweepThrough counts primes for some seconds in one pod, and has something befall it once its work has begun.
 func sweepThrough(l *lab, want swept, mishap func(pod string)) {
-	cmd := enginetest.Example(l.t, "sweep", l.flags("-below", "4000000000", "-workers", "1", "-memory", "56MiB", "-dir", l.path("job"), "-json")...)
+	cmd := enginetest.Example(l.t, "sweep", l.flags("-below", "10000000000", "-workers", "1", "-memory", "56MiB", "-dir", l.path("job"), "-json")...)
 	var out strings.Builder
 	cmd.Stdout = &out
 	must(l.t, cmd.Start())
@@ -43,7 +42,7 @@ func sweepThrough(l *lab, want swept, mishap func(pod string)) {
 
 	var got swept
 	must(l.t, json.Unmarshal([]byte(out.String()), &got))
-	if want.Primes = 189_961_812; got != want {
+	if want.Primes = 455_052_511; got != want {
 		l.t.Errorf("got %+v, want %+v", got, want)
 	}
 	l.awaitEmpty()
@@ -64,37 +63,24 @@ func TestSweepThroughAnOOMKill(t *testing.T) {
 	})
 }
 
-// The pod is on the node's network only because the lab has no Services.
-func TestDriverRunsInsideTheClusterAsAnotherUser(t *testing.T) {
+// These are the manual's steps, in a namespace of their own.
+func TestDriverRunsInsideTheCluster(t *testing.T) {
 	t.Parallel()
-	l := newLab(t)
+	l := newNamespace(t)
+	must(t, os.Chown(l.dir, 1000, 1000))
+	l.create(volume, l.name, l.dir)
 	l.kubectl("apply", "-f", "rbac.yaml")
-	enginetest.Output(t, exec.Command("cp", enginetest.Example(t, "sweep").Path, l.dir))
-	enginetest.Output(t, exec.Command("chown", "-R", "1000:1000", l.dir))
-	command, err := json.Marshal([]string{
-		l.path("sweep"), "-below", "1000000", "-inputs", "2", "-dir", l.path("job"),
-		"-backend", "kube", "-kube-image", image, "-kube-claim", "scratch", "-kube-mount", shared,
-	})
+	manifest, err := os.ReadFile("driver.yaml")
 	must(t, err)
-	l.create(`
-apiVersion: v1
-kind: Pod
-metadata: {name: driver}
-spec:
-  serviceAccountName: millrace
-  securityContext: {runAsUser: 1000, runAsGroup: 1000}
-  restartPolicy: Never
-  hostNetwork: true
-  volumes: [{name: scratch, persistentVolumeClaim: {claimName: scratch}}]
-  containers:
-  - name: driver
-    image: %s
-    command: %s
-    volumeMounts: [{name: scratch, mountPath: %q}]
-    env: [{name: KUBERNETES_SERVICE_HOST, value: 127.0.0.1}, {name: KUBERNETES_SERVICE_PORT, value: "6443"}]`, image, command, shared)
-	l.kubectl("wait", "--for=jsonpath={.status.containerStatuses[0].state.terminated.reason}", "--timeout=2m", "pod/driver")
-	if log := l.kubectl("logs", "driver"); !strings.HasPrefix(log, "78498 primes") {
-		t.Errorf("the driver said %q", log)
+	// The lab has no Services, so the pod finds the API server on the node's network.
+	l.create("%s", strings.NewReplacer("debian:12", image, "  containers:", "  hostNetwork: true\n  containers:").Replace(string(manifest)))
+	l.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "pod/driver")
+	l.kubectl("cp", enginetest.Example(t, "sweep").Path, "driver:/scratch/sweep")
+	said := l.kubectl("exec", "driver", "--", "env", "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT=6443",
+		"/scratch/sweep", "-below", "1000000", "-workers", "2", "-dir", "/scratch/primes",
+		"-backend", "kube", "-kube-image", image, "-kube-claim", "scratch", "-kube-mount", "/scratch")
+	if !strings.HasPrefix(said, "78498 primes") {
+		t.Errorf("the driver said %q", said)
 	}
 	l.awaitEmpty()
 }

@@ -50,12 +50,14 @@ func TestResourcesBecomeRequestsAndLimits(t *testing.T) {
 		{placement.Resources{}, "", "{requests: {cpu: 1}, limits: {cpu: 1}}"},
 		{placement.Resources{GPU: 0.25}, "", "{requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 1}}"},
 		{
-			placement.Resources{CPU: 1.1, Memory: 2 << 30, Disk: 1 << 20, Custom: map[string]float64{"example.com/seat": 2}}, "",
+			placement.Resources{CPU: 1.1, Memory: 2 << 30, Disk: 1 << 20, Custom: map[string]float64{"example.com/seat": 2}},
+			"",
 			`{requests: {cpu: 1100m, memory: 2Gi, ephemeral-storage: 1Mi, example.com/seat: 2},
 			  limits: {cpu: 2, memory: 2Gi, ephemeral-storage: 1Mi, example.com/seat: 2}}`,
 		},
 		{
-			placement.Resources{CPU: 2, Memory: 1 << 30, GPU: 1}, "{limits: {cpu: 1, memory: 4Gi, nvidia.com/gpu: 8, rdma/hca: 1}}",
+			placement.Resources{CPU: 2, Memory: 1 << 30, GPU: 1},
+			"{limits: {cpu: 1, memory: 4Gi, nvidia.com/gpu: 8, rdma/hca: 1}}",
 			"{requests: {cpu: 2, memory: 1Gi, nvidia.com/gpu: 1}, limits: {cpu: 2, memory: 4Gi, nvidia.com/gpu: 1, rdma/hca: 1}}",
 		},
 	} {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/internal/enginetest"
@@ -26,7 +28,14 @@ const realNode = "127.0.0.1"
 
 var image, shared = os.Getenv("MILLRACE_KUBE_IMAGE"), os.Getenv("MILLRACE_SHARED")
 
-// A lab is one test's namespace, with a claim on the shared folder.
+// volume is the manifest of a folder that only the claim "scratch" of one namespace may use.
+const volume = `
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %[1]s}
+spec: {accessModes: [ReadWriteMany], capacity: {storage: 10Gi}, hostPath: {path: %[2]q}, claimRef: {namespace: %[1]s, name: scratch}}`
+
+// A lab is one test's namespace.
 type lab struct {
 	t    *testing.T
 	ctx  context.Context
@@ -34,25 +43,27 @@ type lab struct {
 	dir  string
 }
 
+// newLab returns a lab with a claim on the shared folder.
 func newLab(t *testing.T) *lab {
+	t.Helper()
+	l := newNamespace(t)
+	l.create(volume+`
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: scratch}
+spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}`, l.name, shared)
+	l.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "--timeout=2m", "pvc/scratch")
+	return l
+}
+
+func newNamespace(t *testing.T) *lab {
 	t.Helper()
 	enginetest.Need(t, "kube")
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	l := &lab{t: t, ctx: ctx, name: "t" + strings.ToLower(rand.Text()[:8]), dir: enginetest.Dir(t)}
-	l.create(`
-{apiVersion: v1, kind: Namespace, metadata: {name: %[1]s}}
----
-apiVersion: v1
-kind: PersistentVolume
-metadata: {name: %[1]s}
-spec: {accessModes: [ReadWriteMany], capacity: {storage: 1Gi}, hostPath: {path: %[2]q}}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: scratch}
-spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}, volumeName: %[1]s}`, l.name, shared)
-	l.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "pvc/scratch")
+	l.kubectl("create", "namespace", l.name)
 	l.kubectl("wait", "--for=create", "serviceaccount/default")
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -98,9 +109,12 @@ func (l *lab) await(what string, happened func() bool) {
 
 func (l *lab) awaitEmpty() {
 	l.t.Helper()
-	l.await("the namespace to be cleared", func() bool {
-		return l.kubectl("get", "jobs,daemonsets,pods", "-l", "app.kubernetes.io/managed-by=millrace", "-o", "name") == ""
-	})
+	for _, path := range []string{"/apis/batch/v1/namespaces/%s/jobs", "/apis/apps/v1/namespaces/%s/daemonsets", "/api/v1/namespaces/%s/pods"} {
+		path = fmt.Sprintf(path, l.name) + "?limit=1&labelSelector=app.kubernetes.io/managed-by=millrace"
+		l.await("nothing to be left at "+path, func() bool {
+			return len(enginetest.JSON[struct{ Items []any }](l.t, l.command("get", "--raw", path)).Items) == 0
+		})
+	}
 }
 
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
@@ -132,6 +146,14 @@ func (l *lab) backendFor(image string, opts kube.Options) *kube.Backend {
 	b, err := kube.New(image, opts)
 	must(l.t, err)
 	return b
+}
+
+// configFor returns the configuration of one of the namespace's service accounts.
+func (l *lab) configFor(account string) *rest.Config {
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
+	must(l.t, err)
+	config.BearerToken = l.kubectl("create", "token", account)
+	return config
 }
 
 // flags returns those that take an example to the lab, and then the others.

@@ -6,14 +6,12 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/internal/enginetest"
@@ -48,10 +46,7 @@ func TestManifestGrantsWhatIsUsedAndNoMore(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.kubectl("apply", "-f", "rbac.yaml")
-	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
-	must(t, err)
-	seen := &rights{used: make(map[string]bool)}
-	config.BearerToken = l.kubectl("create", "token", "millrace")
+	config, seen := l.configFor("millrace"), &rights{used: make(map[string]bool)}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		seen.next = next
 		return seen
