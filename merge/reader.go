@@ -30,7 +30,6 @@ type reader[T any] struct {
 	ahead  int   // items in the queue
 	held   int64 // bytes not yet released
 	recent int64 // a guess at the size of the next item
-	length int   // of the last batch, which is a guess at that of the next
 }
 
 // read starts to read in at start, holding about limit bytes at most.
@@ -83,7 +82,7 @@ func (s *reader[T]) put(item T, size int64, failure error) (more bool) {
 	} else {
 		tail := s.openBatch(size)
 		tail.items, tail.bytes = append(tail.items, item), tail.bytes+size
-		s.held, s.length = s.held+size, len(tail.items)
+		s.held += size
 		s.recent = max(size, s.recent-s.recent/8)
 	}
 	s.next++
@@ -102,7 +101,7 @@ func (s *reader[T]) openBatch(size int64) *batch[T] {
 			return tail
 		}
 	}
-	s.queue = append(s.queue, batch[T]{start: s.next, items: make([]T, 0, s.length)})
+	s.queue = append(s.queue, batch[T]{start: s.next})
 	return &s.queue[len(s.queue)-1]
 }
 

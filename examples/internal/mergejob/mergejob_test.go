@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	cluster.ServeIfWorker(reciprocal)
 	if dir := os.Getenv(mergerVariable); dir != "" {
 		combines, _ := strconv.Atoi(os.Args[1])
-		total, err := mergeLater(context.Background(), dir, mortal(combines))
+		total, err := mergeLater(context.Background(), dir, time.Millisecond, mortal(combines))
 		fmt.Printf("%x %v", total, err)
 		return
 	}
@@ -62,13 +62,13 @@ func mortal(n int) func(a, b float64) (float64, error) {
 	}
 }
 
-func mergeLater(ctx context.Context, dir string, add func(a, b float64) (float64, error)) (float64, error) {
+func mergeLater(ctx context.Context, dir string, every time.Duration, add func(a, b float64) (float64, error)) (float64, error) {
 	job, err := cluster.OpenJob[float64](nil, dir)
 	if err != nil {
 		return 0, err
 	}
 	defer job.Close()
-	return merge.Reduce(ctx, job, add, merge.Options{Checkpoint: dir + ".checkpoint", CheckpointEvery: time.Millisecond})
+	return merge.Reduce(ctx, job, add, merge.Options{Checkpoint: dir + ".checkpoint", CheckpointEvery: every})
 }
 
 func submit(t *testing.T, inputs []int, opts cluster.Options) *cluster.Job[float64] {
