@@ -24,16 +24,16 @@ func cpuTime() time.Duration {
 func BenchmarkSampler(b *testing.B) {
 	for name, run := range map[string]func(soak.Options) (soak.Report, error){
 		"Run": func(opts soak.Options) (soak.Report, error) {
-			return soak.Run(b.Context(), func(ctx context.Context, _ int) error { return sleep(ctx, 100*time.Millisecond) }, opts)
+			return soak.Run(b.Context(), func(ctx context.Context, _ int) error { return sleep(ctx, 500*time.Millisecond) }, opts)
 		},
 		"Watch": func(opts soak.Options) (soak.Report, error) {
-			return soak.WatchCommand(b.Context(), exec.Command("sh", "-c", "for i in 1 2 3 4; do sleep 99 & done; wait"), opts)
+			return soak.WatchCommand(b.Context(), exec.Command("sh", "-c", "for i in 1 2 3 4; do sleep 999 & done; wait"), opts)
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
 			before := cpuTime()
 			for b.Loop() {
-				must(run(soak.Options{Duration: 30 * time.Second, Every: time.Second, Dirs: []string{"testdata"}, JournalDir: b.TempDir()}))
+				must(run(soak.Options{Duration: 2 * time.Minute, Every: time.Second, Dirs: []string{"testdata"}, JournalDir: b.TempDir()}))
 			}
 			b.ReportMetric(100*float64(cpuTime()-before)/float64(b.Elapsed()), "%core")
 		})

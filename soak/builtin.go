@@ -81,7 +81,7 @@ func heapProbe() Probe {
 
 func goroutineProbe() Probe {
 	return single(
-		Metric{Name: "goroutines", About: "goroutines", Limits: fewMore},
+		Metric{Name: "goroutines", About: "goroutines that exist", Limits: fewMore},
 		func(context.Context) (float64, error) { return float64(runtime.NumGoroutine()), nil },
 		func(context.Context) (measure.Breakdown, error) { return measure.GoroutinesByStack(), nil })
 }
@@ -90,7 +90,7 @@ func processProbe(processes *measure.Processes, resident Limits) Probe {
 	return funcProbe{
 		metrics: []Metric{
 			{Name: "rss", Unit: Bytes, About: "resident memory", Limits: resident, DrawsOn: memoryAvailable},
-			{Name: "threads", About: "threads", Limits: Limits{MinGrowth: 6}}, // runtimes add a few as load varies
+			{Name: "threads", About: "threads of all processes", Limits: Limits{MinGrowth: 6}}, // runtimes add a few as load varies
 			{Name: "processes", About: "processes, zombies included", Limits: fewMore},
 		},
 		sample: func(context.Context) ([]float64, error) {

@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -49,11 +50,12 @@ func ExampleGauge() {
 }
 
 func ExampleJudge() {
-	text := "minutes,bytes\n"
+	var file bytes.Buffer
+	fmt.Fprintln(&file, "minutes,rss")
 	for minute := range 60 {
-		text += fmt.Sprintf("%d,%d MiB\n", minute, 500+2*minute)
+		fmt.Fprintf(&file, "%d,%d MiB\n", minute, 500+2*minute)
 	}
-	series, err := soak.ReadCSV(strings.NewReader(text))
+	series, err := soak.ReadCSV(&file)
 	if err != nil {
 		panic(err)
 	}

@@ -153,8 +153,12 @@ func judgeLife(m Metric, points []Point) Finding {
 		return Finding{Verdict: Inconclusive, Needed: 2 * len(points), Reason: "has too few samples spread over the second half of the run"}
 	}
 	f, format := Finding{Verdict: Stable, Trend: t}, m.Unit.Format
+	tooFast := t.PerHour.Low > m.MaxPerHour && !t.slight() || shape == trend.Growing && t.PerHour.Value > m.MaxPerHour
+	if !slices.ContainsFunc(points, func(p Point) bool { return p.Value != math.Round(p.Value) }) {
+		t.Start, t.End = math.Round(t.Start), math.Round(t.End) // there are no 14.7 goroutines
+	}
 	switch {
-	case m.MaxPerHour != 0 && (t.PerHour.Low > m.MaxPerHour && !t.slight() || shape == trend.Growing && t.PerHour.Value > m.MaxPerHour):
+	case m.MaxPerHour != 0 && tooFast:
 		f.Verdict, f.Reason = OverLimit, fmt.Sprintf("is growing by %s, above its limit of %s an hour", t.rates(m.Unit, true), format(m.MaxPerHour))
 	case shape == trend.Growing && m.MaxPerHour != 0:
 		f.Reason = fmt.Sprintf("is growing by %s, within its limit of %s an hour", t.rates(m.Unit, true), format(m.MaxPerHour))

@@ -28,54 +28,53 @@ func waitForCancel(ctx context.Context) { <-ctx.Done() }
 
 func TestLeaksInGoAreCaughtAndNamed(t *testing.T) {
 	needLinux(t)
-	var memory hoard
-	open := func(t *testing.T, path string) *os.File {
-		t.Helper()
-		f := must(os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
-		t.Cleanup(func() { check(t, f.Close()) })
-		return f
+	var (
+		dir    string
+		memory hoard
+		files  []*os.File
+		cmds   []*exec.Cmd
+	)
+	open := func(name string) *os.File {
+		files = append(files, must(os.OpenFile(filepath.Join(dir, name), os.O_CREATE|os.O_WRONLY, 0o600)))
+		return files[len(files)-1]
+	}
+	start := func(ctx context.Context, args ...string) error {
+		cmds = append(cmds, exec.CommandContext(ctx, args[0], args[1:]...))
+		return cmds[len(cmds)-1].Start()
 	}
 	for name, c := range map[string]struct {
 		series, cause string
 		each          float64
-		leak          func(ctx context.Context, t *testing.T, dir string, i int)
+		leak          func(ctx context.Context, i int) error
 	}{
-		"heap": {"heap", "hoard).keep (main_test.go:", mib, func(context.Context, *testing.T, string, int) { memory.keep(mib) }},
-		"goroutine": {"goroutines", "waitForCancel (leaks_test.go:", 1, func(ctx context.Context, _ *testing.T, _ string, _ int) {
-			go waitForCancel(ctx)
+		"heap":       {"heap", "hoard).keep (main_test.go:", mib, func(context.Context, int) error { memory.keep(mib); return nil }},
+		"goroutine":  {"goroutines", "waitForCancel (leaks_test.go:", 1, func(ctx context.Context, _ int) error { go waitForCancel(ctx); return nil }},
+		"descriptor": {"descriptors", "index.db", 1, func(context.Context, int) error { open("index.db"); return nil }},
+		"log file": {"dir_bytes:spill", "worker.log", 10_000, func(_ context.Context, i int) error {
+			return os.WriteFile(filepath.Join(dir, "worker.log"), make([]byte, 10_000*(i+1)), 0o600)
 		}},
-		"descriptor": {"descriptors", "index.db", 1, func(_ context.Context, t *testing.T, dir string, _ int) {
-			open(t, filepath.Join(dir, "index.db"))
+		"temporary files": {"dir_files:spill", "part-*.tmp", 1, func(context.Context, int) error {
+			return must(os.CreateTemp(dir, "part-*.tmp")).Close()
 		}},
-		"log file": {"dir_bytes:spill", "worker.log", 10_000, func(_ context.Context, t *testing.T, dir string, i int) {
-			check(t, os.WriteFile(filepath.Join(dir, "worker.log"), make([]byte, 10_000*(i+1)), 0o600))
+		"deleted file": {"deleted_bytes", "rotated.log", 10_000, func(context.Context, int) error {
+			f := open("rotated.log")
+			return errors.Join(os.Remove(f.Name()), f.Truncate(10_000))
 		}},
-		"temporary files": {"dir_files:spill", "part-*.tmp", 1, func(_ context.Context, t *testing.T, dir string, _ int) {
-			check(t, must(os.CreateTemp(dir, "part-*.tmp")).Close())
-		}},
-		"deleted file": {"deleted_bytes", "rotated.log", 10_000, func(_ context.Context, t *testing.T, dir string, _ int) {
-			f := open(t, filepath.Join(dir, "rotated.log"))
-			check(t, errors.Join(os.Remove(f.Name()), f.Truncate(10_000)))
-		}},
-		"child process": {"processes", "sleep", 1, func(_ context.Context, t *testing.T, _ string, _ int) {
-			cmd := exec.CommandContext(t.Context(), "sleep", "600")
-			check(t, cmd.Start())
-			t.Cleanup(func() { _ = cmd.Wait() }) // it was killed
-		}},
-		"zombie": {"processes", "true (ended, never waited for)", 1, func(_ context.Context, t *testing.T, _ string, _ int) {
-			cmd := exec.Command("true")
-			check(t, cmd.Start())
-			t.Cleanup(func() { check(t, cmd.Wait()) })
-		}},
+		"child process": {"processes", "sleep", 1, func(ctx context.Context, _ int) error { return start(ctx, "sleep", "600") }},
+		"zombie":        {"processes", "true (ended, never waited for)", 1, func(ctx context.Context, _ int) error { return start(ctx, "true") }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := filepath.Join(t.TempDir(), "spill")
+			dir = filepath.Join(t.TempDir(), "spill")
 			check(t, os.Mkdir(dir, 0o700))
-			report, err := soak.Run(t.Context(), func(ctx context.Context, i int) error {
-				c.leak(ctx, t, dir, i)
-				return nil
-			}, soak.Options{Iterations: 40, Dirs: []string{dir}})
-			memory = nil
+			report, err := soak.Run(t.Context(), c.leak, soak.Options{Iterations: 40, Dirs: []string{dir}})
+			for _, f := range files {
+				check(t, f.Close())
+			}
+			for _, cmd := range cmds {
+				_ = cmd.Wait() // the end of the run killed it
+			}
+			memory, files, cmds = nil, nil, nil
+
 			s := wantSeries(t, report, c.series, soak.Growing)
 			wantCause(t, s, c.cause)
 			if rate := s.Finding.Trend.PerIteration.Value; !errors.Is(err, soak.ErrFailed) || rate < 0.7*c.each || rate > 1.3*c.each {

@@ -3,6 +3,7 @@
 package soak_test
 
 import (
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +20,8 @@ func limited(t *testing.T) []string {
 	if _, err := os.Stat(filepath.Join(parent, "memory.limit_in_bytes")); err != nil {
 		t.Skip("needs the memory controller of cgroup v1")
 	}
-	group := must(os.MkdirTemp(parent, "soak"))
+	group := filepath.Join(parent, "soak-"+rand.Text())
+	check(t, os.Mkdir(group, 0o700))
 	t.Cleanup(func() { check(t, os.Remove(group)) })
 	check(t, os.WriteFile(filepath.Join(group, "memory.limit_in_bytes"), []byte("512M"), 0))
 	return []string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, group}

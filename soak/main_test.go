@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ type child struct {
 
 func (c child) command(t *testing.T, wrapper ...string) *exec.Cmd {
 	t.Helper()
-	args := append(wrapper, os.Args[0])
+	args := slices.Concat(wrapper, os.Args[:1])
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), "SOAK_TEST_CHILD="+string(must(json.Marshal(c))), "GORACE=atexit_sleep_ms=0")
 	cmd.Stderr = t.Output()

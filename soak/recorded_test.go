@@ -58,17 +58,17 @@ func TestSizesAreBytesAndMissingValuesAreGaps(t *testing.T) {
 
 func TestWhatCouldBeMisreadIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                 "no row has a time",
-		"t,v\n":                            "no row has a time",
-		"t,v\n0,about 5\n1,6\n":            `line 2: "about 5" is not a number`,
-		"t,v\n,5\n1,6\n":                   `line 2: "" is not a time`,
-		"t,v\n0,5\n1,6\nTotal,11\n":        `line 4: "Total" is not a number`,
-		"t,v\n0,1,234\n1,1,240\n":          "line 2 has 3 fields under 2 headings",
-		"t;v\n0;1,234\n1;1,240\n":          "may be a fraction or thousands",
-		"t;v\n0;1,5\n1;1.5\n":              "decimal mark",
-		"t,v\n0,1\n1,2\n0,3\n1,4\n":        "the times start again",
-		"t,v\n46391.93,1\n46391.94,2\n":    "may be a spreadsheet's date",
-		"t,v\n1/2/2027,1\n2/2/2027,2\n":    `line 3: "2/2/2027" may start with the day or the month`,
+		"":                                "no row has a time",
+		"t,v\n":                           "no row has a time",
+		"t,v\n0,about 5\n1,6\n":           `line 2: "about 5" is not a number`,
+		"t,v\n,5\n1,6\n":                  `line 2: "" is not a time`,
+		"t,v\n0,5\n1,6\nTotal,11\n":       `line 4: "Total" is not a number`,
+		"t,v\n0,1,234\n1,1,240\n":         "line 2 has 3 fields under 2 headings",
+		"t;v\n0;1,234\n1;1,240\n":         "may be a fraction or thousands",
+		"t;v\n0;1,5\n1;1.5\n":             "decimal mark",
+		"t,v\n0,1\n1,2\n0,3\n1,4\n":       "the times start again",
+		"t,v\n46391.93,1\n46391.94,2\n":   "may be a spreadsheet's date",
+		"t,v\n1/2/2027,1\n2/2/2027,2\n":   `line 3: "2/2/2027" may start with the day or the month`,
 		"size,v\n1,1\n50000000000000,2\n": "span centuries",
 	} {
 		_, err := soak.ReadCSV(strings.NewReader(text))

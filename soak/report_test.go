@@ -93,6 +93,9 @@ func TestOneFailedSubjectFailsAllAndComesFirst(t *testing.T) {
 	if text := report.String(); !strings.HasPrefix(text, "FAIL z: growing") || !strings.HasSuffix(text, "FAIL: 1 of 2 subjects\n") {
 		t.Error(text)
 	}
+	if twice := soak.Merge(report, report).String(); strings.Count(twice, "is growing") != 2 || strings.Count(twice, "part 1") != 1 {
+		t.Errorf("a cause that workers share is not told once:\n%s", twice)
+	}
 	for _, empty := range []soak.Report{{}, {Subjects: []soak.Subject{{Name: "idle"}}}} {
 		var junit bytes.Buffer
 		check(t, empty.WriteJUnit(&junit))

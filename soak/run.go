@@ -132,11 +132,10 @@ func (r *runner) supervise(parent context.Context) {
 			r.resume <- struct{}{}
 		case <-timer.C:
 			r.tick()
-			quick := r.iterations()-r.seen > 1
 			r.checkHang()
-			// Quick iterations are sampled only between them, unless the last pause never came.
-			if overdue := r.wantPause.Swap(true); overdue || !quick {
-				r.ask(false)
+			// A sample is taken between iterations, unless the last such pause never came.
+			if overdue := r.wantPause.Swap(true); overdue {
+				r.ask(r.stations, false)
 			}
 			timer.Reset(r.nextTick())
 		case err := <-r.exited:

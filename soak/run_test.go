@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
+	"path/filepath"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -214,21 +216,23 @@ func TestAWeekTakesBoundedMemoryAndKeepsItsLeakAndItsPeak(t *testing.T) {
 	// The real heap is one of the series: the sampler is the only thing that could make it grow.
 	var reads int
 	var live float64
+	var journalBytes int64
+	dir := t.TempDir()
 	sampler := soak.Gauge(soak.Metric{Name: "sampler", Unit: soak.Bytes, Limits: soak.Limits{MinGrowth: 64 << 10}}, func() float64 {
 		if reads++; reads%int(7*day/every/100) == 1 {
 			var m runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&m)
 			live = float64(m.HeapAlloc)
+			journalBytes = max(journalBytes, must(os.Stat(filepath.Join(dir, "week.soak"))).Size())
 		}
 		return live
 	})
 	leak := script("leak", soaktest.Level(100*mib), soaktest.Sawtooth(80*mib, 7*time.Minute), soaktest.Leak(0.2*mib),
 		soaktest.Step(500*mib, day), soaktest.Step(-500*mib, day+2*every))
-	dir := t.TempDir()
-	report, _ := soaktest.Simulate(t, soak.Options{Duration: 7 * day, Every: every, Probes: []soak.Probe{leak, sampler}, JournalDir: dir})
-	if s, _ := report.Subjects[0].Lookup("sampler"); s.Finding.Verdict.Failed() {
-		t.Error(report)
+	report, _ := soaktest.Simulate(t, soak.Options{Name: "week", Duration: 7 * day, Every: every, Probes: []soak.Probe{leak, sampler}, JournalDir: dir})
+	if s, _ := report.Subjects[0].Lookup("sampler"); s.Finding.Verdict.Failed() || journalBytes > 5*mib {
+		t.Errorf("with a journal of %d bytes: %s", journalBytes, report)
 	}
 	s := wantSeries(t, report, "leak", soak.Growing)
 	var peak float64

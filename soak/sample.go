@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// ask starts a sample at each idle station that is due, or at all of them, and returns those stations.
-func (s *session) ask(all bool) []*station {
+// ask starts a sample at each of the stations that is idle and due, or only idle, and returns those.
+func (s *session) ask(stations []*station, all bool) []*station {
 	now := s.pace()
 	var asked []*station
-	for _, st := range s.stations {
+	for _, st := range stations {
 		if st.busy || !all && !st.guards && !now.due(st.cost(), st.asked) {
 			continue
 		}
@@ -55,13 +55,16 @@ func (s *session) sampleAtRest() {
 	now := s.pace()
 	slow := func(st *station) bool { return !now.worthWaiting(st.cost(), st.samples) }
 	s.await(slices.DeleteFunc(slices.Clone(s.stations), slow))
-	s.await(slices.DeleteFunc(s.ask(false), slow))
+	// The heap goes first: what other probes allocate during a collection would count as live.
+	heap := 1 + slices.IndexFunc(s.stations, func(st *station) bool { return st.metrics[0].Name == heapName })
+	s.await(slices.DeleteFunc(s.ask(s.stations[:heap], false), slow))
+	s.await(slices.DeleteFunc(s.ask(s.stations[heap:], false), slow))
 }
 
 // sampleAll takes a sample from every probe that answers.
 func (s *session) sampleAll() {
 	s.await(s.stations)
-	s.await(s.ask(true))
+	s.await(s.ask(s.stations, true))
 }
 
 // explainAll takes the last breakdowns, which give the causes.

@@ -10,6 +10,8 @@ const (
 	fastestUse = 6 * gib
 	// briskest is the least time between a sentry's looks.
 	briskest = 5 * time.Millisecond
+	// calmest is the least while nothing is being used up, which bounds the cost in a small container.
+	calmest = 150 * time.Millisecond
 	// stoppingTime is how long a busy machine may take to look again and stop the subject.
 	stoppingTime = 40 * time.Millisecond
 )
@@ -23,6 +25,7 @@ type sentry struct {
 	began   time.Time
 
 	left, leftAtPause float64
+	fell              time.Duration // when the low-water mark last fell by a tenth
 	// The low-water mark at the last looks, and at the first looks in the last
 	// iterations. A sawtooth that has been this low before is no danger.
 	looks, rounds []Point
@@ -30,7 +33,11 @@ type sentry struct {
 
 // rest is how long the sentry can look away.
 func (s *sentry) rest() time.Duration {
-	return max(briskest, fromSeconds((s.left-s.reserve)/fastestUse))
+	least := briskest
+	if now := s.looks[len(s.looks)-1]; now.Time > s.fell+time.Second && s.left > 2*s.reserve {
+		least = calmest
+	}
+	return max(least, fromSeconds((s.left-s.reserve)/fastestUse))
 }
 
 // see takes a look, and says whether the run must stop: what is left is below the reserve,
@@ -44,7 +51,7 @@ func (s *sentry) see(left float64) bool {
 	s.left, s.looks = left, lastThree(s.looks, low)
 	if s.leftAtPause = cmp.Or(s.leftAtPause, left); low.Value < 0.9*s.leftAtPause {
 		// An iteration that has begun cannot be taken back, so look before the next one.
-		s.leftAtPause = low.Value
+		s.leftAtPause, s.fell = low.Value, low.Time
 		s.laps.wantPause.Store(true)
 	}
 	// The first iteration may load much that the others do not.

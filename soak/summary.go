@@ -17,12 +17,12 @@ func (r Report) String() string {
 	var b strings.Builder
 	subjects := slices.Clone(r.Subjects)
 	slices.SortStableFunc(subjects, func(a, b Subject) int { return failedFirst(a.Verdict(), b.Verdict()) })
-	failed := 0
+	failed, told := 0, map[string]bool{}
 	for _, s := range subjects {
 		if s.Verdict().Failed() {
 			failed++
 		}
-		s.summarise(&b, len(subjects) == 1)
+		s.summarise(&b, len(subjects) == 1, told)
 	}
 	switch {
 	case len(subjects) == 0:
@@ -61,7 +61,9 @@ func (s Subject) Describe() string {
 	return strings.Join(parts, ", ")
 }
 
-func (s Subject) summarise(b *strings.Builder, everything bool) {
+// summarise leaves out the details of a series if told has its name and first cause,
+// since workers that run the same code fail alike.
+func (s Subject) summarise(b *strings.Builder, everything bool, told map[string]bool) {
 	outcome := "PASS"
 	if s.Verdict().Failed() {
 		outcome = "FAIL"
@@ -79,6 +81,13 @@ func (s Subject) summarise(b *strings.Builder, everything bool) {
 	for _, one := range series {
 		if f := one.Finding; s.worthTelling(f) || everything && !f.Verdict.Failed() {
 			fmt.Fprintf(table, "  %s\t%s\t%s\n", cmp.Or(f.Verdict, "-"), printable(one.Name), printable(f.Reason))
+			if len(one.Causes) > 0 {
+				key, _, _ := strings.Cut(one.Name+" "+one.Causes[0].Name, " (pid ")
+				if told[key] {
+					continue
+				}
+				told[key] = true
+			}
 			for _, line := range one.Details() {
 				fmt.Fprintf(table, "\t\t  %s\n", printable(line))
 			}

@@ -126,7 +126,7 @@ func (s *session) watch(ctx context.Context, exited <-chan struct{}, check func(
 		case <-timer.C:
 			s.tick()
 			if check(); s.ending == nil {
-				s.ask(false)
+				s.ask(s.stations, false)
 			}
 			timer.Reset(s.nextTick())
 		case <-exited:

@@ -26,12 +26,12 @@ func watch(ctx context.Context, t *testing.T, want int, args ...string) (string,
 
 func series(t *testing.T, rows, level, slope int) string {
 	t.Helper()
-	text := "seconds,bytes\n"
+	text := []byte("seconds,bytes\n")
 	for i := range rows {
-		text += fmt.Sprintf("%d,%d\n", i, level+slope*i)
+		text = fmt.Appendf(text, "%d,%d\n", i, level+slope*i)
 	}
 	path := filepath.Join(t.TempDir(), "mémoire vive.csv")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(path, text, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path

@@ -67,7 +67,8 @@ func newPage(report soak.Report, opts Options) page {
 			if column := slices.Index(p.Columns, s.Kind()); column >= 0 {
 				view.Row[column] = append(view.Row[column], c)
 			}
-			if s.Finding.Verdict.Failed() {
+			// A run that was cut short has too few samples of everything, which is not the news.
+			if cutShort := len(subject.Failures) > 0 || subject.Verdict() == soak.OverLimit; s.Finding.Verdict.Failed() && (s.Finding.Needed == 0 || !cutShort) {
 				c.Chart = newChart(s, subject, largeChart)
 				failed = append(failed, c)
 			}
