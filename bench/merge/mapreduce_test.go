@@ -27,7 +27,10 @@ func add(a, b uint64) (uint64, error) { return a + b, nil }
 
 func count(n int) func(func(int) bool) {
 	return func(yield func(int) bool) {
-		for i := 0; i < n && yield(i); i++ {
+		for i := range n {
+			if !yield(i) {
+				return
+			}
 		}
 	}
 }

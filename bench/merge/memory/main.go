@@ -95,7 +95,10 @@ func (j job) vector(_ context.Context, i int) ([]float64, error) {
 // stream is the results one by one, as a cluster job gives them.
 func (j job) stream(ctx context.Context) merge.Input[[]float64] {
 	return stream{merge.Seq2(func(yield func([]float64, error) bool) {
-		for i := 0; i < j.items && yield(j.vector(ctx, i)); i++ {
+		for i := range j.items {
+			if !yield(j.vector(ctx, i)) {
+				return
+			}
 		}
 	})}
 }
@@ -129,7 +132,7 @@ func (j job) run(kind string) error {
 		if err != nil {
 			return err
 		}
-		defer stored.Close() //nolint:errcheck // It was only read.
+		defer stored.Close()
 		results = stored
 	}
 
