@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"time"
 
 	"github.com/millrace/millrace/ingest"
 )
@@ -20,22 +19,21 @@ func (f bound) OpenListed(name string, listed fs.FileInfo) (fs.File, error) {
 	if !ok || known.dir {
 		return f.Open(name)
 	}
-	if known.settled.Load() {
+	if known.settled.Load() || len(known.md5) > 0 {
 		return f.file(name, known), nil
 	}
-	over := time.Since(known.seen) > settling
-	now, err := f.stat(name)
-	if err == nil && (now.dir || now.Version() != known.Version()) {
-		err = errReplaced
+	// Only an ETag tells this version from another of the same second, and a listing has none.
+	if known.tagged.Load() == nil {
+		now, err := f.stat(name)
+		if err == nil && (now.dir || now.Version() != known.Version()) {
+			err = errReplaced
+		}
+		if err != nil {
+			return nil, pathError("open", name, err)
+		}
+		known.tagged.CompareAndSwap(nil, now)
 	}
-	if err != nil {
-		return nil, pathError("open", name, err)
-	}
-	if over {
-		known.settled.Store(true)
-		now.settled.Store(true)
-	}
-	return f.file(name, now), nil
+	return f.file(name, known.tagged.Load()), nil
 }
 
 // ReadOnce reads a whole file into a buffer from pool, with one request and no retry.

@@ -134,12 +134,13 @@ func TestAListedObjectCostsOneRequestOnceItsSecondIsOver(t *testing.T) {
 	}{
 		"an old one":                   {time.Hour, 0, []int{1, 1}},
 		"one older than its neighbour": {time.Minute, 0, []int{1, 1}},
-		"a new one":                    {0, 0, []int{3, 3}},
+		"a new one":                    {0, 0, []int{2, 2}},
+		"a new one, uploaded in parts": {0, 0, []int{3, 2}},
 		"a new one, later":             {0, time.Minute, []int{2, 1}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := serve(nil)
-			s.digests = test.age+test.pause == 0 // nothing else in a listing tells two versions of one second apart
+			s.digests = !strings.Contains(name, "in parts")
 			s.put("x", noise(100), time.Now().Add(-test.age))
 			s.put("y", noise(1), time.Now())
 			fsys := blobfs.New(s.bucket(), blobfs.Options{})

@@ -18,8 +18,9 @@ type info struct {
 	etag     string // listings lack it
 	dir      bool
 
-	seen    time.Time   // by our clock, once the service had answered
-	settled atomic.Bool // any replacement from now on has a later time: see [settling]
+	seen    time.Time            // by our clock, once the service had answered
+	settled atomic.Bool          // any replacement from now on has a later time: see [settling]
+	tagged  atomic.Pointer[info] // the same version with its ETag, once that has been asked for
 }
 
 func (i *info) Name() string { return i.name }

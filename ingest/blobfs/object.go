@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -44,24 +43,21 @@ type object struct {
 // fetch fills p from offset off, which must lie within the object, with one request for each chunk if nothing goes wrong.
 func (o *object) fetch(ctx context.Context, p []byte, off int64) error {
 	settled := o.info.settled.Load()
-	var responses atomic.Int64
 	group, inner := errgroup.WithContext(ctx)
 	group.SetLimit(maxRequests)
 	for start, step := int64(0), o.opts.ChunkSize; start < int64(len(p)); start += step {
 		group.Go(func() error {
-			return o.fetchChunk(inner, p[start:min(start+step, int64(len(p)))], off+start, &responses)
+			return o.fetchChunk(inner, p[start:min(start+step, int64(len(p)))], off+start)
 		})
 	}
-	// One response never mixes versions.
-	if err := group.Wait(); err != nil || settled || len(p) == 0 || (int64(len(p)) == o.info.size && responses.Load() == 1) {
+	if err := group.Wait(); err != nil || settled || len(p) == 0 {
 		return err
 	}
 	return o.retry(ctx, o.key, func(ctx context.Context, _ func()) error { return o.confirm(ctx) })
 }
 
-func (o *object) fetchChunk(ctx context.Context, p []byte, off int64, responses *atomic.Int64) error {
+func (o *object) fetchChunk(ctx context.Context, p []byte, off int64) error {
 	return o.retry(ctx, o.key, func(ctx context.Context, progress func()) error {
-		responses.Add(1)
 		n, err := o.get(ctx, p, off, progress)
 		p, off = p[n:], off+int64(n)
 		// A range beyond the end of a shorter replacement fails with an error that does not say so.
