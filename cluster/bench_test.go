@@ -1,7 +1,9 @@
 package cluster_test
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,6 +36,27 @@ func BenchmarkEmptyInputs(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.N*size.inputs)/all.Seconds(), "inputs/s")
 			b.ReportMetric(first.Seconds()/float64(b.N), "first-result-s")
+		})
+	}
+}
+
+var blob = cluster.NewTask("blob", func(_ context.Context, size int) ([]byte, error) { return make([]byte, size), nil })
+
+func BenchmarkLargeResults(b *testing.B) {
+	const total = 512 << 20
+	for _, size := range []int{16 << 10, 32 << 20} {
+		b.Run(fmt.Sprint("bytes=", size), func(b *testing.B) {
+			b.SetBytes(total)
+			for b.Loop() {
+				job, err := cluster.Submit(b.Context(), local.New(local.Options{}), blob, slices.Repeat([]int{size}, total/size), cluster.Options{})
+				must(b, err)
+				for v, err := range job.Results(b.Context()) {
+					if err != nil || len(v) != size {
+						b.Fatalf("got %d bytes, %v", len(v), err)
+					}
+				}
+				must(b, job.Close())
+			}
 		})
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	cluster.ServeIfWorker(square, shell, oddities, troubled, serve, train)
+	cluster.ServeIfWorker(square, shell, oddities, troubled, serve, train, blob)
 	goleak.VerifyTestMain(m)
 }
 
