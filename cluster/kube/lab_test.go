@@ -15,6 +15,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -111,9 +113,21 @@ func (l *lab) awaitEmpty() {
 	l.t.Helper()
 	for _, path := range []string{"/apis/batch/v1/namespaces/%s/jobs", "/apis/apps/v1/namespaces/%s/daemonsets", "/api/v1/namespaces/%s/pods"} {
 		path = fmt.Sprintf(path, l.name) + "?limit=1&labelSelector=app.kubernetes.io/managed-by=millrace"
-		l.await("nothing to be left at "+path, func() bool {
-			return len(enginetest.JSON[struct{ Items []any }](l.t, l.command("get", "--raw", path)).Items) == 0
-		})
+		first := func() types.UID {
+			if items := enginetest.JSON[metav1.PartialObjectMetadataList](l.t, l.command("get", "--raw", path)).Items; len(items) > 0 {
+				return items[0].UID
+			}
+			return ""
+		}
+		// Thousands of pods take minutes to collect, so each that goes renews the patience.
+		for left := first(); left != ""; {
+			l.await("more to go from "+path, func() bool {
+				before := left
+				time.Sleep(time.Second / 2)
+				left = first()
+				return left != before
+			})
+		}
 	}
 }
 
@@ -164,7 +178,7 @@ func (l *lab) flags(others ...string) []string {
 }
 
 // preempt has the scheduler preempt the pods that have some labels, for a pod of higher priority that cannot share a
-// node with them. It waits until that pod has run.
+// node with them. That pod is withdrawn at once, so that their replacements find room.
 func (l *lab) preempt(labels string) {
 	name := "urgent-" + strings.ToLower(rand.Text()[:8])
 	l.create(`
@@ -175,13 +189,18 @@ kind: Pod
 metadata: {name: %[1]s}
 spec:
   priorityClassName: %[1]s
+  terminationGracePeriodSeconds: 0
   restartPolicy: Never
   containers: [{name: c, image: %[2]s, command: ["true"]}]
   affinity:
     podAntiAffinity:
       requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {%[3]s}}}]`,
 		name, image, labels)
-	l.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=2m", "pod/"+name)
+	uid := l.kubectl("get", "pod", name, "-o", "jsonpath={.metadata.uid}")
+	l.await("the preemption", func() bool {
+		return strings.Contains(l.kubectl("get", "events", "--field-selector=reason=Preempted", "-o", "jsonpath={..message}"), uid)
+	})
+	l.kubectl("delete", "pod", name, "--wait=false")
 }
 
 const anyWorker = "millrace/role: worker"
