@@ -2,11 +2,14 @@ package vision_test
 
 import (
 	"bytes"
+	"fmt"
 	"image"
 	"image/jpeg"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"golang.org/x/image/draw"
 
@@ -63,6 +66,61 @@ func BenchmarkPut(b *testing.B) {
 			for b.Loop() {
 				put()
 			}
+		})
+	}
+}
+
+// BenchmarkLaterEpochs shows what the index is worth, as the speed of a later epoch
+// over that with no index. A large dataset is played by a small
+// one with the same index budget for each record, and a rank by its random share.
+func BenchmarkLaterEpochs(b *testing.B) {
+	files, size := photos(b)
+	const copies = 8
+	records := copies * len(files)
+	for _, c := range []struct{ photos, ranks, epoch int }{
+		{50_000, 1, 2},
+		{130_000, 1, 2},
+		{250_000, 1, 2},
+		{1_281_167, 1, 2},
+		{50_000, 2, 2},
+		{50_000, 2, 10},
+		{50_000, 4, 2},
+		{50_000, 4, 10},
+		{50_000, 16, 2},
+		{50_000, 16, 10},
+		{50_000, 16, 50},
+	} {
+		b.Run(fmt.Sprintf("photos=%d/ranks=%d/epoch=%d", c.photos, c.ranks, c.epoch), func(b *testing.B) {
+			dataset := ingest.Dataset{Records: int64(records), Bytes: copies * size, Ranks: c.ranks}
+			random := rand.New(rand.NewPCG(1, 2))
+			var with, without time.Duration
+			for b.Loop() {
+				indexed := prepared(b, vision.Train(224), vision.Options{IndexBudget: int64(records) * (128 << 20) / int64(c.photos)}, dataset)
+				plain := prepared(b, vision.Train(224), vision.Options{NoIndex: true}, dataset)
+				batch, _ := plain.New(1)
+				put := func(batcher ingest.Batcher[vision.Image, *vision.Batch], key ingest.Key) time.Duration {
+					began := time.Now()
+					if err := batcher.Put(b.Context(), batch, 0, key, vision.Image{Data: files[key.Part%len(files)]}); err != nil {
+						b.Fatal(err)
+					}
+					return time.Since(began)
+				}
+				for epoch := 1; epoch <= c.epoch; epoch++ {
+					var keys []ingest.Key
+					var took time.Duration
+					for _, record := range random.Perm(records)[:records/c.ranks] {
+						keys = append(keys, ingest.Key{Part: record, Seed: random.Uint64()})
+						took += put(indexed, keys[len(keys)-1])
+					}
+					if epoch == c.epoch {
+						with += took
+						for _, key := range keys {
+							without += put(plain, key)
+						}
+					}
+				}
+			}
+			b.ReportMetric(without.Seconds()/with.Seconds(), "x-no-index")
 		})
 	}
 }
