@@ -40,11 +40,11 @@ func describe(t *testing.T, fsys fs.FS, opts imagefolder.Options) string {
 	if err != nil {
 		return err.Error()
 	}
-	text := fmt.Sprint(source.Classes())
+	words := []string{fmt.Sprint(source.Classes())}
 	for i, part := range source.Parts() {
-		text += fmt.Sprintf(" %s=%d", part.Name, source.Label(i))
+		words = append(words, fmt.Sprintf("%s=%d", part.Name, source.Label(i)))
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 func TestPassesTheSuite(t *testing.T) {

@@ -61,11 +61,11 @@ func numbered(tb testing.TB, opts mds.WriterOptions, sizes ...int) fstest.MapFS 
 func id(s mds.Sample) (int64, error) { return s.Field("id").Int64() }
 
 func ids(samples []mds.Sample) string {
-	text := ""
+	var text strings.Builder
 	for _, sample := range samples {
-		text += fmt.Sprint(formattest.Must(id(sample)))
+		fmt.Fprint(&text, formattest.Must(id(sample)))
 	}
-	return text
+	return text.String()
 }
 
 func TestPassesTheSuite(t *testing.T) {
@@ -157,7 +157,7 @@ func TestEveryCutIsReported(t *testing.T) {
 		for shard := shardOf(fsys); len(shard.Data) > 0; {
 			shard.Data = shard.Data[:len(shard.Data)-1]
 			got := formattest.Read(t, open(fsys))
-			if len(got.Lost) != 1 || len(got.Bad) > 0 || !strings.HasPrefix("01", ids(got.Values)) {
+			if len(got.Lost) != 1 || len(got.Bad) > 0 || !slices.Contains([]string{"", "0", "01"}, ids(got.Values)) {
 				t.Fatalf("%q cut to %d bytes: got %s, %v, %v", compression, len(shard.Data), ids(got.Values), got.Bad, got.Lost)
 			}
 		}

@@ -48,13 +48,13 @@ func list(ctx context.Context, fsys fs.FS, pattern string) (*dataset, error) {
 	return &dataset{fsys: fsys, path: pattern, files: files, partitions: p.nodes()}, nil
 }
 
-// A lostFile is the error for a file whose footer is missing or damaged. Any other failure to read a footer might pass,
+// A lostFileError is the error for a file whose footer is missing or damaged. Any other failure to read a footer might pass,
 // or not happen on another rank.
-type lostFile struct{ error }
+type lostFileError struct{ error }
 
-func (e lostFile) Unwrap() error { return e.error }
+func (e lostFileError) Unwrap() error { return e.error }
 
-func isLost(err error) bool { return errors.As(err, new(lostFile)) }
+func isLost(err error) bool { return errors.As(err, new(lostFileError)) }
 
 // footer returns nil for a bystander, such as a LICENSE: a file that only might have been Parquet, and is not.
 func (d *dataset) footer(ctx context.Context, file listing.File) (*colfile.Footer, error) {
@@ -72,7 +72,7 @@ func (d *dataset) footer(ctx context.Context, file listing.File) (*colfile.Foote
 	case notParquet && !parquetName.MatchString(file.Name) && file.Name != path.Clean(d.path):
 		return nil, nil
 	case notParquet || errors.Is(err, colfile.ErrFooter):
-		return nil, lostFile{err}
+		return nil, lostFileError{err}
 	}
 	return footer, err
 }

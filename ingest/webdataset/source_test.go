@@ -64,11 +64,11 @@ func oneShard(data []byte) fstest.MapFS { return fstest.MapFS{"s.tar": {Data: da
 func show(samples []webdataset.Sample) []string {
 	var texts []string
 	for _, sample := range samples {
-		text := sample.Key() + ":"
+		words := []string{sample.Key() + ":"}
 		for name, data := range sample.Fields() {
-			text += fmt.Sprintf(" %s=%s", name, data)
+			words = append(words, fmt.Sprintf("%s=%s", name, data))
 		}
-		texts = append(texts, text)
+		texts = append(texts, strings.Join(words, " "))
 	}
 	return texts
 }
@@ -78,13 +78,13 @@ func TestPassesTheSuite(t *testing.T) {
 	var want []string
 	// Small and large members in every order make a sample move between buffers.
 	for i := range 27 {
-		text := fmt.Sprint(i, ":")
+		words := []string{fmt.Sprint(i, ":")}
 		for field, digit := range []int{i % 3, i / 3 % 3, i / 9} {
 			data := strings.Repeat(string(rune('a'+(i+field)%26)), []int{1, 3000, 20_000}[digit])
 			members = append(members, fmt.Sprintf("%d.%d=%s", i, field, data))
-			text += fmt.Sprintf(" %d=%s", field, data)
+			words = append(words, fmt.Sprintf("%d=%s", field, data))
 		}
-		want = append(want, text)
+		want = append(want, strings.Join(words, " "))
 	}
 	file := plain(members...)
 	source := open(fstest.MapFS{

@@ -228,10 +228,8 @@ func parseNumber(field []byte) (n int64, ok bool) {
 }
 
 func cString(field []byte) []byte {
-	if end := bytes.IndexByte(field, 0); end >= 0 {
-		return field[:end]
-	}
-	return field
+	text, _, _ := bytes.Cut(field, []byte{0})
+	return text
 }
 
 func zero(block []byte) bool {

@@ -56,19 +56,19 @@ func images(tb testing.TB, d *dataset.Dataset, opts ingest.Options) []vision.Ima
 }
 
 // everyFormat writes a folder of photos, under a name that is easily taken for a glob, and converts it.
-func everyFormat(tb testing.TB, photos fs.FS) (dir string, specs []dataset.Spec) {
+func everyFormat(tb testing.TB, photos fs.FS) (specs []dataset.Spec) {
 	tb.Helper()
-	dir = filepath.Join(tb.TempDir(), "größe [1]")
+	dir := filepath.Join(tb.TempDir(), "größe [1]")
 	check(os.CopyFS(filepath.Join(dir, dataset.Folder), photos))
 	folder := open(tb, dataset.Spec{Path: filepath.Join(dir, dataset.Folder)})
 	for _, format := range dataset.Formats {
 		specs = append(specs, must(folder.Convert(tb.Context(), format, filepath.Join(dir, format))))
 	}
-	return dir, specs
+	return specs
 }
 
 func TestEveryFormatHoldsTheSameImages(t *testing.T) {
-	_, specs := everyFormat(t, ingesttest.Photos(12, 3, 1))
+	specs := everyFormat(t, ingesttest.Photos(12, 3, 1))
 	want := images(t, open(t, specs[0]), ingest.Options{})
 	if len(want) != 12 || want[11].Label != 2 {
 		t.Fatalf("the folder has %d images", len(want))
@@ -184,11 +184,11 @@ func TestFields(t *testing.T) {
 				}
 				continue
 			}
-			got := fmt.Sprint(d.Spec.Classes)
+			words := []string{fmt.Sprint(d.Spec.Classes)}
 			for _, image := range images(t, d, ingest.Options{}) {
-				got += fmt.Sprintf(" %s %dx%d=%d", image.Data, image.Width, image.Height, image.Label)
+				words = append(words, fmt.Sprintf("%s %dx%d=%d", image.Data, image.Width, image.Height, image.Label))
 			}
-			if got != test.want {
+			if got := strings.Join(words, " "); got != test.want {
 				t.Errorf("%s, %s: got %s, want %s", name, format, got, test.want)
 			}
 		}

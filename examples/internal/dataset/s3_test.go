@@ -61,7 +61,7 @@ func upload(tb testing.TB, local dataset.Spec) {
 
 func TestEveryFormatReadsFromS3(t *testing.T) {
 	endpoint := s3Endpoint(t)
-	_, specs := everyFormat(t, ingesttest.Photos(250, 3, 1))
+	specs := everyFormat(t, ingesttest.Photos(250, 3, 1))
 	for _, local := range specs {
 		upload(t, local)
 		for _, opts := range []ingest.Options{{}, {Shuffle: true, Rank: 1, Ranks: 3}} {
@@ -86,7 +86,7 @@ func runExample(t *testing.T, name string, spec dataset.Spec, args ...string) st
 
 func TestTheExamplesRunOnEveryFormatInS3(t *testing.T) {
 	endpoint := s3Endpoint(t)
-	_, specs := everyFormat(t, ingesttest.Photos(16, 2, 1))
+	specs := everyFormat(t, ingesttest.Photos(16, 2, 1))
 	for _, local := range specs {
 		upload(t, local)
 		spec := inBucket(t, local, endpoint)

@@ -4,7 +4,6 @@ package listing
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -132,4 +131,4 @@ func Empty(what, pattern, other string) error {
 type emptyError string
 
 func (e emptyError) Error() string      { return string(e) }
-func (emptyError) Is(target error) bool { return errors.Is(fs.ErrNotExist, target) }
+func (emptyError) Is(target error) bool { return target == fs.ErrNotExist }
