@@ -275,7 +275,7 @@ func TestADatasetSortedByClassIsMixed(t *testing.T) {
 				class[r] = number / 60
 			}
 			for seed := range uint64(3) {
-				batches := take(t, d.open(t, ingest.Options{Shuffle: true, Seed: seed, Window: ingest.DefaultWindow / 64}), 0, all)
+				batches := take(t, d.open(t, ingest.Options{Shuffle: true, Seed: seed, Window: 128 << 20 / 64}), 0, all)
 				sum := 0
 				for _, batch := range batches {
 					classes := map[int]bool{}

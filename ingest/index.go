@@ -142,7 +142,7 @@ func scan[T any](ctx context.Context, src Source[T], parts []Part, counts []int6
 	var mu sync.Mutex
 	tallies := map[int]tally{}
 	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(int(clamp(budget/mostHeld(parts), DefaultReaders)))
+	group.SetLimit(int(clamp(budget/mostHeld(parts), defaultReaders)))
 	started := 0
 	for part, count := range counts {
 		if count != Unknown || inner.Err() != nil {

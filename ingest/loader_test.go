@@ -228,7 +228,7 @@ func TestProgressIsSparingAndEndsAtTheTotal(t *testing.T) {
 		for range loader.Epoch(t.Context(), 7) {
 			time.Sleep(10 * time.Millisecond)
 		}
-		if n := len(calls); n < 10 || n > 11 || calls[n-1] != (ingest.Progress{Epoch: 7, Batches: 100, Total: 100}) {
+		if n := len(calls); n < 10 || n > 11 || calls[n-1].String() != "epoch 7: 100 of 100 batches" {
 			t.Errorf("in one second: %v", calls)
 		}
 	})

@@ -9,12 +9,13 @@ import (
 	"runtime"
 )
 
-// Defaults for [Options].
+// DefaultMaxRecord is the limit on a record's bytes where Options.MaxRecord sets none.
+const DefaultMaxRecord = 1 << 30
+
 const (
-	DefaultBatchSize = 32
-	DefaultWindow    = 128 << 20
-	DefaultMaxRecord = 1 << 30
-	DefaultReaders   = 32
+	defaultBatchSize = 32
+	defaultWindow    = 128 << 20
+	defaultReaders   = 32
 )
 
 // Options configure a [Loader]. The zero value reads everything in listing
@@ -23,7 +24,7 @@ const (
 // The batches of an epoch depend on the data, the epoch and the first group of
 // fields alone.
 type Options struct {
-	// BatchSize is the number of records in a full batch.
+	// BatchSize is the number of records in a full batch. Zero means 32.
 	BatchSize int
 	// Shuffle permutes the parts, then mixes their records across a window. A
 	// dataset of one-record parts, such as a folder, is shuffled fully.
@@ -31,7 +32,7 @@ type Options struct {
 	// Seed drives the shuffle and every [Key]. All ranks must use the same.
 	Seed uint64
 	// Window is how many bytes of records a shuffle mixes at a time, up to 2^20
-	// records. A little over half of it is in memory at once.
+	// records. A little over half of it is in memory at once. Zero means 128 MiB.
 	Window int64
 	// Rank, from 0, says which of Ranks shares this loader reads. Every rank
 	// gets the same number of batches. Zero Ranks means one.
@@ -43,7 +44,7 @@ type Options struct {
 	// means GOMAXPROCS.
 	Workers int
 	// Readers is the most parts that are read ahead of need at once. Raise it
-	// for a folder of small files behind a slow network.
+	// for a folder of small files behind a slow network. Zero means 32.
 	Readers int
 	// Prefetch is the most batches that are built ahead of the consumer. Zero
 	// means enough to keep the workers busy, and at least two.
@@ -54,6 +55,7 @@ type Options struct {
 	// the window, the prefetched batches, the open parts' pages, and 64 MiB.
 	Budget int64
 	// MaxRecord is the most bytes that a record, or a page of records, may claim.
+	// Zero means [DefaultMaxRecord].
 	MaxRecord int64
 
 	// Skip says how many bad records an epoch may leave out.
@@ -76,9 +78,17 @@ type Options struct {
 
 // Progress is how far one rank has come in an epoch.
 type Progress struct {
-	Epoch   int
-	Batches int64 // received so far, also before a resume
-	Total   int64 // batches in the epoch, or [Unknown]
+	Epoch int
+	Done  int64 // batches received so far, also before a resume
+	Total int64 // batches in the epoch, or [Unknown]
+}
+
+// String returns a line such as "epoch 7: 12 of 100 batches".
+func (p Progress) String() string {
+	if p.Total == Unknown {
+		return fmt.Sprintf("epoch %d: %d batches", p.Epoch, p.Done)
+	}
+	return fmt.Sprintf("epoch %d: %d of %d batches", p.Epoch, p.Done, p.Total)
 }
 
 // withDefaults checks o and fills in its zero fields, apart from Prefetch and
@@ -103,11 +113,11 @@ func (o Options) withDefaults() (Options, error) {
 			return o, fmt.Errorf("ingest: Options.%s is %d, which is not between 0 and %d", field.name, field.value, field.most)
 		}
 	}
-	o.BatchSize = cmp.Or(o.BatchSize, DefaultBatchSize)
-	o.Window = cmp.Or(o.Window, DefaultWindow)
+	o.BatchSize = cmp.Or(o.BatchSize, defaultBatchSize)
+	o.Window = cmp.Or(o.Window, defaultWindow)
 	o.Ranks = cmp.Or(o.Ranks, 1)
 	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
-	o.Readers = cmp.Or(o.Readers, DefaultReaders)
+	o.Readers = cmp.Or(o.Readers, defaultReaders)
 	o.MaxRecord = min(cmp.Or(o.MaxRecord, DefaultMaxRecord), mostBytes)
 	o.Budget = min(o.Budget, 2*mostBytes)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))

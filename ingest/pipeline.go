@@ -167,7 +167,7 @@ func (p *pipeline[T, B]) progress(batches int64) error {
 	}
 	p.reported = time.Now()
 	return named(panics.Call(func() error {
-		p.opts.Progress(Progress{Epoch: p.plan.start.Epoch, Batches: batches, Total: p.plan.batches})
+		p.opts.Progress(Progress{Epoch: p.plan.start.Epoch, Done: batches, Total: p.plan.batches})
 		return nil
 	}))
 }

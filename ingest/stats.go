@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // Stats says how much one rank loaded in one epoch, and where the time went.
@@ -96,53 +98,41 @@ func (s Stats) Benchmark(name string) string {
 		name, rows, float64(s.Elapsed)/float64(rows), s.rate(s.Bytes)/1e6, s.RowsPerSecond(), s.FirstBatch, s.WaitP99)
 }
 
-// seconds is a duration that JSON holds as a number of seconds.
-type seconds time.Duration
-
-func (d seconds) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).Seconds()) }
-
-func (d *seconds) UnmarshalJSON(data []byte) error {
-	var n float64
-	err := json.Unmarshal(data, &n)
-	*d = seconds(n*1e9 + 0.5)
-	return err
-}
-
 const statsVersion = 1
 
 // statsJSON points at the fields of a Stats, to read or to write them.
 type statsJSON struct {
-	Version       int      `json:"version"`
-	Epoch         *int     `json:"epoch"`
-	Batches       *int64   `json:"batches"`
-	Rows          *int64   `json:"rows"`
-	Bytes         *int64   `json:"record_bytes"`
-	Skipped       *int64   `json:"skipped"`
-	LostParts     *int     `json:"lost_parts"`
-	Elapsed       *seconds `json:"elapsed_seconds"`
-	FirstBatch    *seconds `json:"first_batch_seconds"`
-	Wait          *seconds `json:"wait_seconds"`
-	WaitP50       *seconds `json:"wait_p50_seconds"`
-	WaitP90       *seconds `json:"wait_p90_seconds"`
-	WaitP99       *seconds `json:"wait_p99_seconds"`
-	WaitMax       *seconds `json:"wait_max_seconds"`
-	ScannedParts  *int     `json:"scanned_parts"`
-	Scan          *seconds `json:"scan_seconds"`
-	Read          *seconds `json:"read_seconds"`
-	Transform     *seconds `json:"transform_seconds"`
-	Workers       *int     `json:"workers"`
-	RowsPerSecond float64  `json:"rows_per_second"`
-	Bottleneck    string   `json:"bottleneck"`
+	Version       int               `json:"version"`
+	Epoch         *int              `json:"epoch"`
+	Batches       *int64            `json:"batches"`
+	Rows          *int64            `json:"rows"`
+	Bytes         *int64            `json:"record_bytes"`
+	Skipped       *int64            `json:"skipped"`
+	LostParts     *int              `json:"lost_parts"`
+	Elapsed       *seconds.Duration `json:"elapsed_seconds"`
+	FirstBatch    *seconds.Duration `json:"first_batch_seconds"`
+	Wait          *seconds.Duration `json:"wait_seconds"`
+	WaitP50       *seconds.Duration `json:"wait_p50_seconds"`
+	WaitP90       *seconds.Duration `json:"wait_p90_seconds"`
+	WaitP99       *seconds.Duration `json:"wait_p99_seconds"`
+	WaitMax       *seconds.Duration `json:"wait_max_seconds"`
+	ScannedParts  *int              `json:"scanned_parts"`
+	Scan          *seconds.Duration `json:"scan_seconds"`
+	Read          *seconds.Duration `json:"read_seconds"`
+	Transform     *seconds.Duration `json:"transform_seconds"`
+	Workers       *int              `json:"workers"`
+	RowsPerSecond float64           `json:"rows_per_second"`
+	Bottleneck    string            `json:"bottleneck"`
 }
 
 func (s *Stats) json() *statsJSON {
 	return &statsJSON{
 		Epoch: &s.Epoch, Batches: &s.Batches, Rows: &s.Rows, Bytes: &s.Bytes, Skipped: &s.Skipped, LostParts: &s.LostParts,
-		Elapsed: (*seconds)(&s.Elapsed), FirstBatch: (*seconds)(&s.FirstBatch), Wait: (*seconds)(&s.Wait),
-		WaitP50: (*seconds)(&s.WaitP50), WaitP90: (*seconds)(&s.WaitP90),
-		WaitP99: (*seconds)(&s.WaitP99), WaitMax: (*seconds)(&s.WaitMax),
-		ScannedParts: &s.ScannedParts, Scan: (*seconds)(&s.Scan),
-		Read: (*seconds)(&s.Read), Transform: (*seconds)(&s.Transform), Workers: &s.Workers,
+		Elapsed: (*seconds.Duration)(&s.Elapsed), FirstBatch: (*seconds.Duration)(&s.FirstBatch), Wait: (*seconds.Duration)(&s.Wait),
+		WaitP50: (*seconds.Duration)(&s.WaitP50), WaitP90: (*seconds.Duration)(&s.WaitP90),
+		WaitP99: (*seconds.Duration)(&s.WaitP99), WaitMax: (*seconds.Duration)(&s.WaitMax),
+		ScannedParts: &s.ScannedParts, Scan: (*seconds.Duration)(&s.Scan),
+		Read: (*seconds.Duration)(&s.Read), Transform: (*seconds.Duration)(&s.Transform), Workers: &s.Workers,
 	}
 }
 

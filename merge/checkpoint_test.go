@@ -81,7 +81,7 @@ func TestCheckpointIsSavedWhileTheInputStalls(t *testing.T) {
 		release()
 		var last merge.Progress
 		opts.Progress = func(p merge.Progress) { last = p }
-		if got, err := merge.Reduce(t.Context(), in, add, opts); got != 4950 || err != nil || in.Reads() != 100 || last.Items != 100 {
+		if got, err := merge.Reduce(t.Context(), in, add, opts); got != 4950 || err != nil || in.Reads() != 100 || last.Done != 100 {
 			t.Errorf("got %d, %v, after %d reads, with progress %v", got, err, in.Reads(), last)
 		}
 	})

@@ -25,7 +25,7 @@ func TestConcatDropsWhatCannotBeOpened(t *testing.T) {
 	if n != 0 || partial.Value != int64(out.Len()) || out.String() != "a"+large+"a" || !errors.Is(err, fs.ErrNotExist) || partial.Dropped[1].Name != "dir" {
 		t.Errorf("got %d, %v, %v", n, partial.Value, err)
 	}
-	if last.Items != 6 || last.Dropped != 2 || last.Bytes != int64(out.Len()) {
+	if last.Done != 6 || last.Dropped != 2 || last.Bytes != int64(out.Len()) {
 		t.Errorf("last progress: %v", last)
 	}
 }

@@ -14,6 +14,10 @@
 // killed. A nil error means that it covers every item. Anything less comes only
 // inside a [*PartialError].
 //
+// Spills and checkpoints store values exactly. A type can be stored if it is made
+// of numbers, strings, slices, arrays, maps, pointers and structs with exported
+// fields, or has MarshalBinary and UnmarshalBinary methods.
+//
 // Package [github.com/millrace/millrace/merge/mergetest] has an input with
 // faults and a store in memory, for tests.
 package merge

@@ -6,8 +6,8 @@ import (
 	"iter"
 )
 
-// Indexed is a result, with the index of the item that it came from.
-type Indexed[T any] struct {
+// A Result is what the map function made of the item with that index.
+type Result[T any] struct {
 	Index int
 	Value T
 }
@@ -35,10 +35,10 @@ func Map[T, U any](ctx context.Context, in Input[T], f func(context.Context, T) 
 // MapUnordered is [Map], but it yields results as they are made, so that a slow
 // item holds up no other. Their order, and which failure stops the merge,
 // depend on timing.
-func MapUnordered[T, U any](ctx context.Context, in Input[T], f func(context.Context, T) (U, error), opts Options) iter.Seq2[Indexed[U], error] {
-	return func(yield func(Indexed[U], error) bool) {
-		if err := mapEach(ctx, in, f, opts, false, func(i int, u U) bool { return yield(Indexed[U]{i, u}, nil) }); err != nil {
-			yield(Indexed[U]{}, err)
+func MapUnordered[T, U any](ctx context.Context, in Input[T], f func(context.Context, T) (U, error), opts Options) iter.Seq2[Result[U], error] {
+	return func(yield func(Result[U], error) bool) {
+		if err := mapEach(ctx, in, f, opts, false, func(i int, u U) bool { return yield(Result[U]{i, u}, nil) }); err != nil {
+			yield(Result[U]{}, err)
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 // [Sorted] and [SortedSeqs] count chunks while they take them in, then start
 // again and count the values that they yield.
 type Progress struct {
-	Items     int           // merged or dropped, those before a checkpoint included
+	Done      int           // items merged or dropped, those before a checkpoint included
 	Total     int           // -1 if unknown
 	Dropped   int           // failed items left out
 	Bytes     int64         // memory size of what this call has merged; for Concat, bytes written
@@ -27,7 +27,7 @@ type Progress struct {
 
 // String returns a line for a terminal.
 func (p Progress) String() string {
-	text := fmt.Sprint(p.Items)
+	text := fmt.Sprint(p.Done)
 	if p.Total >= 0 {
 		text += fmt.Sprint(" of ", p.Total)
 	}
@@ -118,13 +118,13 @@ func (m *meter) read() Progress {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := Progress{
-		Items: int(m.items.Load()), Total: m.total, Dropped: int(m.dropped.Load()), Bytes: m.bytes.Load(),
+		Done: int(m.items.Load()), Total: m.total, Dropped: int(m.dropped.Load()), Bytes: m.bytes.Load(),
 		Elapsed: time.Since(m.began), Remaining: -1,
 	}
 	if seconds := time.Since(m.since).Seconds(); seconds > 0 {
-		p.Rate = float64(p.Items-m.base) / seconds
+		p.Rate = float64(p.Done-m.base) / seconds
 	}
-	if left := float64(p.Total-p.Items) / p.Rate * float64(time.Second); p.Items == p.Total {
+	if left := float64(p.Total-p.Done) / p.Rate * float64(time.Second); p.Done == p.Total {
 		p.Remaining = 0
 	} else if p.Total >= 0 && left < math.MaxInt64 {
 		p.Remaining = time.Duration(left)

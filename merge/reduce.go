@@ -22,7 +22,7 @@ import (
 //
 // Beside the items read ahead, Reduce holds one partial result for each level of
 // the tree. If those outgrow their share of the budget they are spilled,
-// provided that T can be stored (see docs/merge.md).
+// provided that T can be stored (see the package comment).
 //
 // An error from combine ends the merge with no partial result.
 func Reduce[T any](ctx context.Context, in Input[T], combine func(a, b T) (T, error), opts Options) (T, error) {

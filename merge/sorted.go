@@ -11,7 +11,7 @@ import (
 // Sorted merges chunks, each already sorted by compare, into one sorted
 // sequence. It is stable: equal values come in the order of their chunks. Chunks
 // that do not fit in the budget together go through one spill file, for which T
-// must be a type that can be stored (see docs/merge.md).
+// must be a type that can be stored (see the package comment).
 //
 // An error is yielded once, last. If chunks were dropped it is a [*PartialError],
 // and the values before it are all those of the chunks that it covers. After any

@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/millrace/millrace/internal/seconds"
 	"github.com/millrace/millrace/internal/shareddir"
 )
 
@@ -184,13 +185,13 @@ func (a *Agent) withdraw() {
 
 // record takes part in the capture that order starts.
 func (a *Agent) record(ctx context.Context, order signal, ticker *time.Ticker) {
-	beat := max(seconds(order.Timeout)/beatsPerTimeout, time.Millisecond)
+	beat := max(seconds.ToDuration(order.Timeout)/beatsPerTimeout, time.Millisecond)
 	ticker.Reset(min(beat, pollInterval(a.worker)))
 	defer ticker.Reset(pollInterval(a.worker))
 
 	// during keeps the beat while a recorder takes its time.
 	during := func(ctx context.Context, work func(context.Context)) {
-		ctx, cancel := context.WithTimeout(ctx, seconds(order.RecorderTimeout))
+		ctx, cancel := context.WithTimeout(ctx, seconds.ToDuration(order.RecorderTimeout))
 		defer cancel()
 		done := make(chan struct{})
 		go func() {
@@ -235,8 +236,8 @@ func (a *Agent) hold(ctx context.Context, order signal, ticker *time.Ticker, bea
 			return nil
 		case cause != nil:
 			return cause
-		case time.Since(a.signal.changed) > seconds(order.Timeout):
-			return fmt.Errorf("the driver was silent for %v", seconds(order.Timeout))
+		case time.Since(a.signal.changed) > seconds.ToDuration(order.Timeout):
+			return fmt.Errorf("the driver was silent for %v", seconds.ToDuration(order.Timeout))
 		}
 		a.keepBeat(beat)
 	}

@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/panics"
+	"github.com/millrace/millrace/internal/seconds"
 	"github.com/millrace/millrace/internal/shareddir"
 )
 
@@ -18,11 +20,11 @@ const manifestFile = "manifest.json"
 
 // A Capture is one period of recording. Its exported fields are its manifest.
 type Capture struct {
-	Version int       `json:"version"`
-	Name    string    `json:"name"`
-	Began   time.Time `json:"began"`
-	Seconds float64   `json:"seconds"` // that its function ran for
-	Workers []int     `json:"workers"` // that were chosen
+	Version int           `json:"version"`
+	Name    string        `json:"name"`
+	Started time.Time     `json:"started"`
+	Elapsed time.Duration `json:"-"`       // while its function ran
+	Workers []int         `json:"workers"` // that were chosen
 
 	Files    []File         `json:"files"`  // in order of worker, then kind
 	Merged   []string       `json:"merged"` // the kinds that have a merged file
@@ -34,6 +36,21 @@ type Capture struct {
 	files  *shareddir.Dir
 	folder string
 }
+
+// wire returns a view of c, for reading and for writing, in which durations are seconds.
+func (c *Capture) wire() any {
+	type plain Capture
+	return &struct {
+		*plain
+		Elapsed *seconds.Duration `json:"elapsed_seconds"`
+	}{(*plain)(c), (*seconds.Duration)(&c.Elapsed)}
+}
+
+// MarshalJSON writes the manifest, with durations as seconds.
+func (c Capture) MarshalJSON() ([]byte, error) { return json.Marshal(c.wire()) }
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (c *Capture) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, c.wire()) }
 
 // A File is a profile of one worker, in its capture's folder.
 type File struct {
@@ -88,7 +105,7 @@ func Load(dir Dir) ([]*Capture, error) {
 		}
 		captures = append(captures, c)
 	}
-	slices.SortStableFunc(captures, func(a, b *Capture) int { return a.Began.Compare(b.Began) })
+	slices.SortStableFunc(captures, func(a, b *Capture) int { return a.Started.Compare(b.Started) })
 	return captures, nil
 }
 
@@ -126,7 +143,7 @@ func Record(ctx context.Context, dir Dir, name string, f func(context.Context) e
 // true if the driver dies. numbers remembers where the search for a name ended.
 func newCapture(files *shareddir.Dir, name string, workers []int, numbers map[string]int) (c *Capture, err error) {
 	c = &Capture{
-		Version: version, Name: name, Began: time.Now(), Workers: workers,
+		Version: version, Name: name, Started: time.Now(), Workers: workers,
 		Error: "the capture is under way, or its driver died", files: files,
 	}
 	base := safeName(name)
@@ -150,7 +167,7 @@ func (c *Capture) take(ctx context.Context, start, f, finish func(context.Contex
 		problem = errors.New("not run, as not every recorder started")
 	default:
 		began := time.Now()
-		defer func() { c.Seconds = time.Since(began).Seconds() }()
+		defer func() { c.Elapsed = time.Since(began) }()
 		problem = panics.Call(func() error { return f(ctx) })
 	}
 	return nil

@@ -73,8 +73,6 @@ func pollInterval(worker int) time.Duration {
 	return min(max(time.Duration(worker)*time.Millisecond/2, 10*time.Millisecond), time.Second)
 }
 
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-
 func encode(v any) []byte {
 	data, err := json.MarshalIndent(v, "", "\t")
 	if err != nil {

@@ -181,7 +181,7 @@ func (r *round) await(ctx context.Context, finishing bool, judge func(*peer, tim
 		})
 		if done := len(r.peers) - len(waiting); done != reported && r.opts.Progress != nil {
 			reported = done
-			r.opts.Progress(Progress{Name: r.capture.Name, Finishing: finishing, Done: done, Workers: len(r.peers)})
+			r.opts.Progress(Progress{Name: r.capture.Name, Finishing: finishing, Done: done, Total: len(r.peers)})
 		}
 		return len(waiting) == 0, after()
 	})

@@ -42,7 +42,16 @@ type Progress struct {
 	Name      string // of the capture
 	Finishing bool   // false while it is starting
 	Done      int    // workers that have answered, or been given up
-	Workers   int
+	Total     int    // workers that were chosen
+}
+
+// String returns a line such as "q17: starting, 3 of 4 workers".
+func (p Progress) String() string {
+	stage := "starting"
+	if p.Finishing {
+		stage = "finishing"
+	}
+	return fmt.Sprintf("%s: %s, %d of %d workers", p.Name, stage, p.Done, p.Total)
 }
 
 // A Session directs agents from the driver. It takes one capture at a time.

@@ -34,8 +34,8 @@ func TestFunctionRunsOnlyWhileEveryWorkerRecords(t *testing.T) {
 				}
 				return nil
 			})
-			if err != nil || c.Seconds != 10 {
-				t.Fatalf("%v, after %v s", err, c.Seconds)
+			if err != nil || c.Elapsed != 10*time.Second {
+				t.Fatalf("%v, after %v", err, c.Elapsed)
 			}
 			if total := summarise(t, c, "cpu.pprof").Total; total != int64(8*time.Second) {
 				t.Errorf("recorded %v of 8s", time.Duration(total))
@@ -48,7 +48,7 @@ func TestFunctionRunsOnlyWhileEveryWorkerRecords(t *testing.T) {
 		if len(files) != 8 || !files["/q1/worker-0.cpu.pprof"] || !files["/q1-2/worker-3.cpu.pprof"] {
 			t.Errorf("got %v", files)
 		}
-		if want := (profile.Progress{Name: "q1", Finishing: true, Done: 4, Workers: 4}); last != want {
+		if want := (profile.Progress{Name: "q1", Finishing: true, Done: 4, Total: 4}); last != want || last.String() != "q1: finishing, 4 of 4 workers" {
 			t.Errorf("last progress: %+v", last)
 		}
 	})

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // A history is all that is known of a run, in bounded memory. A live run and a
@@ -32,19 +34,19 @@ type track struct {
 
 // An event is what one call of a probe gave, or just news of progress.
 type event struct {
-	Time      seconds   `json:"t"`
-	Iteration int       `json:"i,omitempty"`
-	Readings  []reading `json:"r,omitempty"`
+	Time      seconds.Duration `json:"t"`
+	Iteration int              `json:"i,omitempty"`
+	Readings  []reading        `json:"r,omitempty"`
 }
 
 // A reading is a value, a gap or the causes of one track.
 type reading struct {
-	Track  int      `json:"s"`
-	Value  *float64 `json:"v,omitempty"`
-	RanOut bool     `json:"ran_out,omitempty"`
-	Gap    string   `json:"gap,omitempty"`
-	Until  seconds  `json:"until,omitempty"` // of a gap that is known to last
-	Causes []Cause  `json:"causes,omitempty"`
+	Track  int              `json:"s"`
+	Value  *float64         `json:"v,omitempty"`
+	RanOut bool             `json:"ran_out,omitempty"`
+	Gap    string           `json:"gap,omitempty"`
+	Until  seconds.Duration `json:"until,omitempty"` // of a gap that is known to last
+	Causes []Cause          `json:"causes,omitempty"`
 }
 
 // trackOf returns the index of m's track, which it adds if need be. A track takes

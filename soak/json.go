@@ -3,8 +3,8 @@ package soak
 import (
 	"encoding/json"
 	"fmt"
-	"math"
-	"time"
+
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // reportVersion is the version of a report's JSON.
@@ -47,25 +47,8 @@ func (p Point) MarshalJSON() ([]byte, error) {
 func (p *Point) UnmarshalJSON(data []byte) error {
 	var wire [3]float64
 	err := json.Unmarshal(data, &wire)
-	*p = Point{Time: fromSeconds(wire[0]), Iteration: int(wire[1]), Value: wire[2]}
+	*p = Point{Time: seconds.ToDuration(wire[0]), Iteration: int(wire[1]), Value: wire[2]}
 	return err
-}
-
-// seconds is a duration that JSON holds as a number of seconds.
-type seconds time.Duration
-
-func (s seconds) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).Seconds()) }
-
-func (s *seconds) UnmarshalJSON(data []byte) error {
-	var wire float64
-	err := json.Unmarshal(data, &wire)
-	*s = seconds(fromSeconds(wire))
-	return err
-}
-
-// fromSeconds stops at 285 years, short of overflow.
-func fromSeconds(s float64) time.Duration {
-	return time.Duration(math.Round(max(-9e9, min(9e9, s)) * 1e9))
 }
 
 // Each wire method below returns a view of its receiver, for reading and for
@@ -74,47 +57,45 @@ func fromSeconds(s float64) time.Duration {
 func (s *Subject) wire() any {
 	type plain Subject
 	return &struct {
-		Verdict Verdict  `json:"verdict"`
-		Elapsed *seconds `json:"elapsed_seconds"`
+		Verdict Verdict           `json:"verdict"`
+		Elapsed *seconds.Duration `json:"elapsed_seconds"`
 		*plain
-	}{s.Verdict(), (*seconds)(&s.Elapsed), (*plain)(s)}
+	}{s.Verdict(), (*seconds.Duration)(&s.Elapsed), (*plain)(s)}
 }
 
 func (r *Restart) wire() any {
 	type plain Restart
 	return &struct {
-		Time *seconds `json:"time_seconds"`
+		Time *seconds.Duration `json:"time_seconds"`
 		*plain
-	}{(*seconds)(&r.Time), (*plain)(r)}
+	}{(*seconds.Duration)(&r.Time), (*plain)(r)}
 }
 
 func (g *Gap) wire() any {
 	type plain Gap
 	return &struct {
-		From *seconds `json:"from_seconds"`
-		To   *seconds `json:"to_seconds"`
+		From *seconds.Duration `json:"from_seconds"`
+		To   *seconds.Duration `json:"to_seconds"`
 		*plain
-	}{(*seconds)(&g.From), (*seconds)(&g.To), (*plain)(g)}
+	}{(*seconds.Duration)(&g.From), (*seconds.Duration)(&g.To), (*plain)(g)}
 }
 
 func (f *Finding) wire() any {
 	type plain Finding
 	return &struct {
 		*plain
-		TimeLeft *seconds `json:"time_left_seconds,omitzero"`
-	}{(*plain)(f), (*seconds)(&f.TimeLeft)}
+		TimeLeft *seconds.Duration `json:"time_left_seconds,omitzero"`
+	}{(*plain)(f), (*seconds.Duration)(&f.TimeLeft)}
 }
-
-func (s *seconds) IsZero() bool { return *s == 0 }
 
 func (t *Trend) wire() any {
 	type plain Trend
 	return &struct {
-		WarmUp *seconds `json:"warm_up_seconds"`
-		From   *seconds `json:"from_seconds"`
-		To     *seconds `json:"to_seconds"`
+		WarmUp *seconds.Duration `json:"warm_up_seconds"`
+		From   *seconds.Duration `json:"from_seconds"`
+		To     *seconds.Duration `json:"to_seconds"`
 		*plain
-	}{(*seconds)(&t.WarmUp), (*seconds)(&t.From), (*seconds)(&t.To), (*plain)(t)}
+	}{(*seconds.Duration)(&t.WarmUp), (*seconds.Duration)(&t.From), (*seconds.Duration)(&t.To), (*plain)(t)}
 }
 
 // MarshalJSON writes durations as seconds.

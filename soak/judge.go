@@ -31,7 +31,7 @@ func (v Verdict) Compare(other Verdict) int {
 	return cmp.Compare(uint(slices.Index(order, v)), uint(slices.Index(order, other))) // an unknown one is worst
 }
 
-// MinSamples is the fewest samples whose trend can be judged.
+// MinSamples is the fewest samples whose trend can be judged: 20.
 const MinSamples = trend.MinPoints
 
 // A Finding is a verdict and its grounds.

@@ -60,11 +60,23 @@ type Options struct {
 
 // Progress says how far a run has come, earlier starts included.
 type Progress struct {
-	Elapsed    time.Duration
-	Iterations int
-	Samples    int
+	Elapsed time.Duration
+	Done    int // iterations that have finished
+	Total   int // [Options.Iterations], or -1 if the run has no such end
+	Samples int
 	// Latest is the last value of each metric that has one.
 	Latest map[string]float64
+}
+
+// String returns a line such as "1m30s, 12 of 50 iterations, 96 samples".
+func (p Progress) String() string {
+	text := p.Elapsed.Round(time.Second).String()
+	if p.Total >= 0 {
+		text += fmt.Sprintf(", %d of %d iterations", p.Done, p.Total)
+	} else if p.Done > 0 {
+		text += fmt.Sprintf(", %d iterations", p.Done)
+	}
+	return fmt.Sprintf("%s, %d samples", text, p.Samples)
 }
 
 func (o Options) validate(iterates bool) error {

@@ -1,6 +1,10 @@
 package soak
 
-import "time"
+import (
+	"time"
+
+	"github.com/millrace/millrace/internal/seconds"
+)
 
 // A pace decides when samples are due, from how far a run has come.
 type pace struct {
@@ -23,7 +27,7 @@ const (
 func (p pace) length() time.Duration {
 	guess := max(10*time.Second, 2*p.elapsed)
 	if p.opts.Iterations > 0 && p.iterations > 0 {
-		guess = fromSeconds(p.elapsed.Seconds() * float64(p.opts.Iterations) / float64(p.iterations))
+		guess = seconds.ToDuration(p.elapsed.Seconds() * float64(p.opts.Iterations) / float64(p.iterations))
 		if p.opts.Duration > 0 {
 			return min(guess, p.opts.Duration)
 		}
@@ -53,7 +57,7 @@ func (p pace) due(cost time.Duration, last request) bool {
 	if p.opts.Iterations > 0 && p.iterations-last.iteration >= max(1, p.opts.Iterations/fewest) {
 		return true
 	}
-	rest := min(fromSeconds(interval.Seconds()*float64(cost)/float64(probeBudget)), p.length()/time.Duration(fewest))
+	rest := min(seconds.ToDuration(interval.Seconds()*float64(cost)/float64(probeBudget)), p.length()/time.Duration(fewest))
 	return cost <= probeBudget || p.elapsed+interval/2 >= last.time+rest
 }
 

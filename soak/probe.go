@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // A Probe measures one or more metrics. A run calls it from one goroutine at a
@@ -92,7 +94,7 @@ func (u Unit) Format(value float64) string {
 	case u == Bytes && size < 1<<63:
 		return humanize.IBytesN(uint64(size), 3)
 	case u == Seconds && size < 1e9:
-		return formatDuration(fromSeconds(size))
+		return formatDuration(seconds.ToDuration(size))
 	case size >= 999.5 && size < 1e15:
 		return strings.TrimSpace(humanize.Commaf(math.Round(size)) + " " + string(u))
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/internal/seconds"
 	"github.com/millrace/millrace/soak/internal/table"
 )
 
@@ -26,7 +27,7 @@ func ReadCSV(r io.Reader) (Series, error) {
 	}
 	rows := make([]Point, len(t.Values))
 	for i, value := range t.Values {
-		rows[i] = Point{Time: fromSeconds(t.Seconds[i] - origin), Value: value}
+		rows[i] = Point{Time: seconds.ToDuration(t.Seconds[i] - origin), Value: value}
 	}
 	if err := putInOrder(rows); err != nil {
 		return Series{}, fmt.Errorf("soak: %w", err)

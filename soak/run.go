@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/internal/cgroup"
 	"github.com/millrace/millrace/internal/panics"
+	"github.com/millrace/millrace/internal/seconds"
 	"github.com/millrace/millrace/soak/internal/measure"
 )
 
@@ -155,7 +156,7 @@ func (r *runner) supervise(parent context.Context) {
 		cancel() // otherwise later: goroutines that leaked may be waiting for just this
 	}
 	now := r.pace()
-	r.record(event{Time: seconds(now.elapsed), Iteration: now.iterations})
+	r.record(event{Time: seconds.Duration(now.elapsed), Iteration: now.iterations})
 	r.explainAll()
 	if running {
 		r.awaitStep()
@@ -166,7 +167,7 @@ func (r *runner) pause(mean time.Duration) {
 	r.wantPause.Store(false)
 	r.checkHang()
 	now := r.pace()
-	e := event{Time: seconds(now.elapsed), Iteration: now.iterations}
+	e := event{Time: seconds.Duration(now.elapsed), Iteration: now.iterations}
 	if track, ok := r.tracks[iterationTime.Name]; ok {
 		e.Readings = append(e.Readings, reading{Track: track, Value: new(mean.Seconds())})
 	}

@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -37,7 +38,7 @@ func TestARunEndsAtWhicheverComesFirst(t *testing.T) {
 			if s := report.Subjects[0]; calls != want || s.Iterations != want || s.Elapsed != time.Duration(want)*time.Minute {
 				t.Errorf("%d calls, want %d: %s", calls, want, report)
 			}
-			if last.Iterations < want-1 || last.Samples < want || last.Latest["steady"] != mib {
+			if last.Done < want-1 || last.Total != cmp.Or(opts.Iterations, -1) || last.Samples < want || last.Latest["steady"] != mib {
 				t.Errorf("last progress: %+v", last)
 			}
 		})

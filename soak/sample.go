@@ -3,6 +3,8 @@ package soak
 import (
 	"slices"
 	"time"
+
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // ask starts a sample at each of the stations that is idle and due, or only idle, and returns those.
@@ -82,7 +84,7 @@ func (s *session) explainAll() {
 func (s *session) receive(a answer) {
 	if a.unasked {
 		now := s.pace()
-		s.record(event{Time: seconds(now.elapsed), Iteration: now.iterations, Readings: a.readings})
+		s.record(event{Time: seconds.Duration(now.elapsed), Iteration: now.iterations, Readings: a.readings})
 		return
 	}
 	st := a.station
@@ -93,7 +95,7 @@ func (s *session) receive(a answer) {
 		}
 		st.costs = [2]time.Duration{a.cost, st.costs[0]}
 	}
-	s.record(event{Time: seconds(st.asked.time), Iteration: st.asked.iteration, Readings: a.readings})
+	s.record(event{Time: seconds.Duration(st.asked.time), Iteration: st.asked.iteration, Readings: a.readings})
 }
 
 // record adds e to the history and the journal, and ends the run if it breaks a limit.
@@ -119,7 +121,7 @@ func (s *session) closeStations() {
 	now := s.pace()
 	for _, st := range s.stations {
 		if st.busy && st.asked.sample {
-			s.record(event{Time: seconds(st.asked.time), Readings: st.gaps("the probe did not answer", now.elapsed)})
+			s.record(event{Time: seconds.Duration(st.asked.time), Readings: st.gaps("the probe did not answer", now.elapsed)})
 		}
 		close(st.requests)
 	}

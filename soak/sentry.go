@@ -3,6 +3,8 @@ package soak
 import (
 	"cmp"
 	"time"
+
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 const (
@@ -37,7 +39,7 @@ func (s *sentry) rest() time.Duration {
 	if now := s.looks[len(s.looks)-1]; now.Time > s.fell+time.Second && s.left > 2*s.reserve {
 		least = calmest
 	}
-	return max(least, fromSeconds((s.left-s.reserve)/fastestUse))
+	return max(least, seconds.ToDuration((s.left-s.reserve)/fastestUse))
 }
 
 // see takes a look, and says whether the run must stop: what is left is below the reserve,

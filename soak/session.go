@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/internal/cgroup"
 	"github.com/millrace/millrace/internal/panics"
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // patience is how long a session waits for a probe's answer, or for a subject that was told to stop.
@@ -127,7 +128,7 @@ func (s *session) pace() pace {
 
 // nextTick varies the interval, so that sampling keeps no rhythm with the subject.
 func (s *session) nextTick() time.Duration {
-	return fromSeconds(s.pace().interval().Seconds() * (0.8 + 0.4*s.jitter.Float64()))
+	return seconds.ToDuration(s.pace().interval().Seconds() * (0.8 + 0.4*s.jitter.Float64()))
 }
 
 // end records why the run ends, unless it has a reason already.
@@ -158,7 +159,7 @@ func (s *session) tick() {
 		return
 	}
 	now := s.pace()
-	p := Progress{Elapsed: now.elapsed, Iterations: now.iterations, Latest: map[string]float64{}}
+	p := Progress{Elapsed: now.elapsed, Done: now.iterations, Total: cmp.Or(s.opts.Iterations, -1), Latest: map[string]float64{}}
 	for _, t := range s.history.Tracks {
 		if p.Samples = max(p.Samples, t.Samples); len(t.Points) > 0 {
 			p.Latest[t.Name] = t.Points[len(t.Points)-1].Value

@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/internal/panics"
 	"github.com/millrace/millrace/internal/proctree"
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // A station runs one probe on a goroutine of its own, so that a probe which hangs holds up nothing else.
@@ -138,7 +139,7 @@ func (s *station) gaps(reason string, until time.Duration) []reading {
 	var readings []reading
 	for _, track := range s.tracks {
 		if track >= 0 {
-			readings = append(readings, reading{Track: track, Gap: reason, Until: seconds(until)})
+			readings = append(readings, reading{Track: track, Gap: reason, Until: seconds.Duration(until)})
 		}
 	}
 	return readings

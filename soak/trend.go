@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/millrace/millrace/internal/seconds"
 	"github.com/millrace/millrace/soak/internal/trend"
 )
 
@@ -128,5 +129,5 @@ func (t *Trend) timeToGrow(room float64) time.Duration {
 	if t.PerHour.Value <= 0 || room <= 0 {
 		return 0
 	}
-	return fromSeconds(room / t.PerHour.Value * 3600)
+	return seconds.ToDuration(room / t.PerHour.Value * 3600)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace/millrace/internal/cgroup"
 	"github.com/millrace/millrace/internal/proctree"
+	"github.com/millrace/millrace/internal/seconds"
 	"github.com/millrace/millrace/soak/internal/measure"
 )
 
@@ -141,7 +142,7 @@ func (s *session) watch(ctx context.Context, exited <-chan struct{}, check func(
 			s.cancelled(ctx)
 		}
 	}
-	s.record(event{Time: seconds(s.pace().elapsed)})
+	s.record(event{Time: seconds.Duration(s.pace().elapsed)})
 	s.explainAll()
 	s.announce()
 }

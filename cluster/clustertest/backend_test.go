@@ -184,19 +184,19 @@ func TestScaleTimesThePullUnlessItIsDoneBefore(t *testing.T) {
 	if cold.Completed != 4 || cold.Ready.P50 < 50*time.Second || !cold.Simulated || !strings.Contains(cold.String(), "simulated") {
 		t.Errorf("without preloading: %v", cold)
 	}
-	if warm.Completed != 4 || warm.Ready.Max > 5*time.Second || warm.PreloadSeconds < 50 || warm.AllUpSeconds < 7 || warm.PlacementsPerSecond != 16.0/6 {
+	if warm.Completed != 4 || warm.Ready.Max > 5*time.Second || warm.Preload < 50*time.Second || warm.AllUp < 7*time.Second || warm.PlacementsPerSecond != 16.0/6 {
 		t.Errorf("with preloading: %v", warm)
 	}
 }
 
-func TestScaleFailsTheGroupsThatMissTheDeadline(t *testing.T) {
+func TestScaleFailsTheGroupsThatAreNotUpInTime(t *testing.T) {
 	if r := scale(t, 6, clustertest.ScaleOptions{Release: true}); r.Err() != nil || r.Completed != 6 {
 		t.Errorf("released as they come up: %v, %v", r, r.Err())
 	}
 	if r := scale(t, 4, clustertest.ScaleOptions{BindingOnly: true}); r.Err() != nil || r.Up != 4 || r.Completed+r.Members.Started.Count > 0 || !strings.Contains(r.String(), "binding only") {
 		t.Errorf("binding only: %v, %v", r, r.Err())
 	}
-	r := scale(t, 6, clustertest.ScaleOptions{Deadline: 5 * time.Minute})
+	r := scale(t, 6, clustertest.ScaleOptions{Timeout: 5 * time.Minute})
 	var text bytes.Buffer
 	var junit struct {
 		Suite struct {

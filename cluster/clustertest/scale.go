@@ -22,8 +22,8 @@ type ScaleOptions struct {
 	Dir string
 	// Rate is how many groups are submitted a second. Zero means 50.
 	Rate float64
-	// Deadline is how long all groups may take to come up, from the first submission. Zero means 30 minutes.
-	Deadline time.Duration
+	// Timeout is how long all groups may take to come up, from the first submission. Zero means 30 minutes.
+	Timeout time.Duration
 	// Resources is what each member needs. The zero value is one CPU.
 	Resources cluster.Resources
 	// Preload first has the nodes pull the image. The backend must have a Preload method, as [Backend] does.
@@ -34,12 +34,22 @@ type ScaleOptions struct {
 	// Release finishes each group as soon as it is up, so that there may be more than fit at once.
 	Release bool
 	// Progress is called whenever another group is submitted, up or finished. Calls do not overlap.
-	Progress func(submitted, up, finished int)
+	Progress func(ScaleProgress)
+}
+
+// ScaleProgress counts the groups that have got so far.
+type ScaleProgress struct {
+	Submitted, Up, Done, Total int
+}
+
+// String returns a line such as "80 of 100 groups submitted, 60 up, 0 finished".
+func (p ScaleProgress) String() string {
+	return fmt.Sprintf("%d of %d groups submitted, %d up, %d finished", p.Submitted, p.Total, p.Up, p.Done)
 }
 
 const (
 	scaleWorkers = 3
-	// finishTime is how long a group that is up may take to finish, beyond the deadline.
+	// finishTime is how long a group that is up may take to finish, beyond the timeout.
 	finishTime = 10 * time.Minute
 	// closers is how many groups are removed from the engine at a time.
 	closers = 16
@@ -49,12 +59,12 @@ const (
 // A group is up when all four have reported ready, which a worker does once it has found its head. For real processes,
 // main or TestMain must call [ServeIfWorker].
 //
-// Groups that fail or miss the deadline are in the report: see [ScaleReport.Err]. The error is for a test that could
+// Groups that fail or are not up in time are in the report: see [ScaleReport.Err]. The error is for a test that could
 // not be run, or was cancelled.
 func Scale(ctx context.Context, backend cluster.Backend, groups int, opts ScaleOptions) (*ScaleReport, error) {
-	opts.Rate, opts.Deadline = cmp.Or(opts.Rate, 50), cmp.Or(opts.Deadline, 30*time.Minute)
-	if groups < 1 || !(opts.Rate > 0) || opts.Deadline < 0 {
-		return nil, errors.New("clustertest: the number of groups, the rate and the deadline must be positive")
+	opts.Rate, opts.Timeout = cmp.Or(opts.Rate, 50), cmp.Or(opts.Timeout, 30*time.Minute)
+	if groups < 1 || !(opts.Rate > 0) || opts.Timeout < 0 {
+		return nil, errors.New("clustertest: the number of groups, the rate and the timeout must be positive")
 	}
 	report := &ScaleReport{Groups: groups, Simulated: sim.Root(backend) != nil, BindingOnly: opts.BindingOnly, Preloaded: opts.Preload}
 	if opts.Preload {
@@ -68,16 +78,17 @@ func Scale(ctx context.Context, backend cluster.Backend, groups int, opts ScaleO
 		if err := preloader.Preload(ctx, placement.Role{Resources: opts.Resources}); err != nil {
 			return nil, err
 		}
-		report.PreloadSeconds = time.Since(began).Seconds()
+		report.Preload = time.Since(began)
 	}
 
 	s := &scaler{ScaleOptions: opts, backend: backend, began: time.Now(), allUp: make(chan struct{}), closing: make(chan struct{}, closers)}
-	rising, cancel := context.WithTimeoutCause(ctx, opts.Deadline, fmt.Errorf("not up after %v: %w", opts.Deadline, context.DeadlineExceeded))
+	s.progress.Total = groups
+	rising, cancel := context.WithTimeoutCause(ctx, opts.Timeout, fmt.Errorf("not up after %v: %w", opts.Timeout, context.DeadlineExceeded))
 	defer cancel()
 	report.results = make([]groupResult, groups)
 	var all sync.WaitGroup
 	for i := range report.results {
-		due := s.began.Add(time.Duration(min(float64(i)/opts.Rate, opts.Deadline.Seconds()) * float64(time.Second)))
+		due := s.began.Add(time.Duration(min(float64(i)/opts.Rate, opts.Timeout.Seconds()) * float64(time.Second)))
 		if report.results[i].err = shareddir.Sleep(rising, time.Until(due)); report.results[i].err == nil {
 			s.rising.Add(1)
 			all.Go(func() { report.results[i] = s.run(ctx, rising, i) })
@@ -101,8 +112,8 @@ type scaler struct {
 	allUp   chan struct{}
 	closing chan struct{} // a semaphore
 
-	mu                      sync.Mutex
-	submitted, up, finished int
+	mu       sync.Mutex
+	progress ScaleProgress
 }
 
 type groupResult struct {
@@ -116,16 +127,16 @@ func (s *scaler) count(n *int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if *n++; s.Progress != nil {
-		s.Progress(s.submitted, s.up, s.finished)
+		s.Progress(s.progress)
 	}
 }
 
-// run takes one group through its life. rising ends at the deadline.
+// run takes one group through its life. rising ends at the timeout.
 func (s *scaler) run(ctx, rising context.Context, number int) (r groupResult) {
 	risen := sync.OnceFunc(s.rising.Done)
 	defer risen()
-	// The deadline is what finds a group that is stuck, so heartbeats need not be many.
-	opts := cluster.Options{Silence: s.Deadline + finishTime}
+	// The timeout is what finds a group that is stuck, so heartbeats need not be many.
+	opts := cluster.Options{Silence: s.Timeout + finishTime}
 	if s.Dir != "" {
 		opts.Dir = filepath.Join(s.Dir, fmt.Sprint("group-", number))
 	}
@@ -142,9 +153,9 @@ func (s *scaler) run(ctx, rising context.Context, number int) (r groupResult) {
 		defer func() { <-s.closing }()
 		r.processes = g.Processes()
 		r.err = cmp.Or(r.err, g.Remove(context.WithoutCancel(ctx)))
-		s.count(&s.finished)
+		s.count(&s.progress.Done)
 	}()
-	s.count(&s.submitted)
+	s.count(&s.progress.Submitted)
 
 	if s.BindingOnly {
 		r.upAt, r.took, r.err = awaitBinding(rising, g)
@@ -157,7 +168,7 @@ func (s *scaler) run(ctx, rising context.Context, number int) (r groupResult) {
 		}
 		return r
 	}
-	s.count(&s.up)
+	s.count(&s.progress.Up)
 	if risen(); !s.Release {
 		<-s.allUp
 	}

@@ -1,6 +1,7 @@
 package clustertest
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -22,9 +23,10 @@ type ScaleReport struct {
 	BindingOnly bool `json:"binding_only"`
 	Preloaded   bool `json:"preloaded"`
 
-	PreloadSeconds float64 `json:"preload_seconds"`
-	// AllUpSeconds runs from the first submission until the last group that came up did.
-	AllUpSeconds float64 `json:"all_ready_seconds"`
+	// Preload is how long preloading took.
+	Preload time.Duration `json:"-"`
+	// AllUp runs from the first submission until the last group that came up did.
+	AllUp time.Duration `json:"-"`
 	// PlacementsPerSecond is the members placed, over the time from the first submission to the last placement, or a
 	// second if that is less. The submit rate bounds it.
 	PlacementsPerSecond float64 `json:"placements_per_second"`
@@ -33,6 +35,16 @@ type ScaleReport struct {
 	Members cluster.Timings     `json:"members"`
 
 	results []groupResult
+}
+
+// MarshalJSON writes durations as seconds.
+func (r ScaleReport) MarshalJSON() ([]byte, error) {
+	type plain ScaleReport
+	return json.Marshal(struct {
+		plain
+		Preload float64 `json:"preload_seconds"`
+		AllUp   float64 `json:"all_ready_seconds"`
+	}{plain(r), r.Preload.Seconds(), r.AllUp.Seconds()})
 }
 
 func (r *ScaleReport) sum(began time.Time) {
@@ -50,7 +62,7 @@ func (r *ScaleReport) sum(began time.Time) {
 			continue
 		}
 		took = append(took, g.took)
-		r.AllUpSeconds = max(r.AllUpSeconds, g.upAt.Sub(began).Seconds())
+		r.AllUp = max(r.AllUp, g.upAt.Sub(began))
 		if g.err == nil && !r.BindingOnly {
 			r.Completed++
 		}
@@ -94,9 +106,9 @@ func (r *ScaleReport) String() string {
 	if r.BindingOnly {
 		up = "placed"
 	}
-	fmt.Fprintf(&text, "%d of %d groups %s in %.1f s, %d completed (times are %s)\n", r.Up, r.Groups, up, r.AllUpSeconds, r.Completed, r.times())
+	fmt.Fprintf(&text, "%d of %d groups %s in %.1f s, %d completed (times are %s)\n", r.Up, r.Groups, up, r.AllUp.Seconds(), r.Completed, r.times())
 	if r.Preloaded {
-		fmt.Fprintf(&text, "preloading took %.1f s before that\n", r.PreloadSeconds)
+		fmt.Fprintf(&text, "preloading took %.1f s before that\n", r.Preload.Seconds())
 	}
 	fmt.Fprintf(&text, "%.0f placements/s\n%-18s %8s %8s %8s %8s\n", r.PlacementsPerSecond, "seconds until", "p50", "p90", "p99", "max")
 	row := func(name string, p cluster.Percentiles) {
@@ -112,7 +124,7 @@ func (r *ScaleReport) String() string {
 
 // WriteJUnit writes the report for a CI system, with a test case for each group.
 func (r *ScaleReport) WriteJUnit(w io.Writer) error {
-	suite := junit.Suite{Name: fmt.Sprintf("%d groups (%s)", r.Groups, r.times()), Time: time.Duration(r.AllUpSeconds * float64(time.Second))}
+	suite := junit.Suite{Name: fmt.Sprintf("%d groups (%s)", r.Groups, r.times()), Time: r.AllUp}
 	for _, p := range []struct {
 		name  string
 		value any

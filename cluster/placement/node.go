@@ -7,9 +7,7 @@ import (
 	"strconv"
 )
 
-// DefaultMemoryThreshold is the share of its memory that a node may use when
-// it sets no threshold of its own.
-const DefaultMemoryThreshold = 0.95
+const defaultMemoryThreshold = 0.95
 
 // Labels that every node has, unless its own Labels say otherwise.
 const (
@@ -29,7 +27,7 @@ type Node struct {
 	// Labels are matched by selectors.
 	Labels map[string]string
 	// MemoryThreshold is the share of Resources.Memory that work may take,
-	// above 0 and at most 1. Zero means DefaultMemoryThreshold.
+	// above 0 and at most 1. Zero means 0.95.
 	MemoryThreshold float64
 	// Spot says that the machine's provider may take it back at any time.
 	Spot bool
@@ -43,7 +41,7 @@ type Node struct {
 func (n Node) MemoryLimit() int64 {
 	threshold := n.MemoryThreshold
 	if threshold == 0 {
-		threshold = DefaultMemoryThreshold
+		threshold = defaultMemoryThreshold
 	}
 	return min(n.Resources.Memory, int64(math.Round(float64(n.Resources.Memory)*threshold)))
 }

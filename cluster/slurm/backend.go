@@ -32,9 +32,9 @@ type Options struct {
 	// labels as features or, if it has no labels, its nodes' names. Work that needs
 	// CPUs or GPUs is kept off a group that declares none. A group without CPUs must match a node.
 	Nodes []placement.Node
-	// Poll is the longest time between two status queries, each of which covers all of the backend's jobs. After a
+	// PollEvery is the longest time between two status queries, each of which covers all of the backend's jobs. After a
 	// change they come up to ten times as often, unless Slurm is slow to answer. Zero means 10 s.
-	Poll time.Duration
+	PollEvery time.Duration
 	// Logger hears of submissions, and of queries that fail and are retried.
 	Logger *slog.Logger
 }
@@ -55,10 +55,10 @@ var _ cluster.Backend = (*Backend)(nil)
 // New returns a backend for the cluster that Slurm's commands reach.
 func New(opts Options) *Backend {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	if opts.Poll <= 0 {
-		opts.Poll = 10 * time.Second
+	if opts.PollEvery <= 0 {
+		opts.PollEvery = 10 * time.Second
 	}
-	return &Backend{opts: opts, groups: nodegroup.Of(opts.Nodes), queue: newQueue(opts.Poll), siteTurn: make(chan struct{}, 1)}
+	return &Backend{opts: opts, groups: nodegroup.Of(opts.Nodes), queue: newQueue(opts.PollEvery), siteTurn: make(chan struct{}, 1)}
 }
 
 // Start submits those of the launch's submissions that have not been made.

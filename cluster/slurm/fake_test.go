@@ -37,7 +37,7 @@ func newFake(tb testing.TB) fake {
 }
 
 func (fake) backend(opts slurm.Options) *slurm.Backend {
-	opts.Poll = 50 * time.Millisecond
+	opts.PollEvery = 50 * time.Millisecond
 	return slurm.New(opts)
 }
 

@@ -22,7 +22,7 @@ import (
 func lab(t *testing.T, opts slurm.Options) *slurm.Backend {
 	t.Helper()
 	enginetest.Need(t, "slurm")
-	opts.Poll = 2 * time.Second
+	opts.PollEvery = 2 * time.Second
 	return slurm.New(opts)
 }
 

@@ -86,7 +86,7 @@ func (j job) measureAs(ctx context.Context, folder *dataset.Dataset, format stri
 func (j job) measure(ctx context.Context, data *dataset.Dataset, began time.Time, show progress) (result, error) {
 	opts := j.options()
 	opts.Progress = func(p ingest.Progress) {
-		show("%s: epoch %d of %d, %d batches", data.Spec.Format, p.Epoch+1, j.Epochs, p.Batches)
+		show("%s: epoch %d of %d, %d batches", data.Spec.Format, p.Epoch+1, j.Epochs, p.Done)
 	}
 	if j.Transform == "none" {
 		return runEpochs(ctx, j, data, ingest.Slices[vision.Image](), opts, began)

@@ -37,7 +37,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	var model model
 	groups := env.Flags.Int("groups", 1000, "bring up `N` groups")
 	env.Flags.Float64Var(&opts.Rate, "rate", 50, "submit `N` groups a second")
-	env.Flags.DurationVar(&opts.Deadline, "deadline", 30*time.Minute, "fail the groups that are not up after `D`")
+	env.Flags.DurationVar(&opts.Timeout, "deadline", 30*time.Minute, "fail the groups that are not up after `D`")
 	env.Flags.Float64Var(&opts.Resources.CPU, "cpu", 0.25, "ask for `N` CPUs for each member")
 	env.Flags.BoolVar(&opts.Preload, "preload", false, "have the nodes pull the image first")
 	until := env.Flags.String("until", "", "a group is up when it is `ready`, or when it is placed, which times binding only (default placed on kube)")
@@ -55,7 +55,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	switch {
 	case *groups < 1 || *groups > most || model.nodes < 0 || model.nodes > most:
 		return cli.Usagef("-groups and -nodes must be from 1 to %d", most)
-	case !(opts.Rate > 0) || !(opts.Resources.CPU > 0) || opts.Resources.Validate() != nil || opts.Deadline <= 0 || model.pull < 0 || model.start < 0:
+	case !(opts.Rate > 0) || !(opts.Resources.CPU > 0) || opts.Resources.Validate() != nil || opts.Timeout <= 0 || model.pull < 0 || model.start < 0:
 		return cli.Usagef("-rate, -cpu, -deadline, -pull and -start must be positive")
 	case *until != "" && *until != "ready" && *until != "placed":
 		return cli.Usagef("-until is %q: want ready or placed", *until)
@@ -65,9 +65,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return cli.Usagef("-nodes is for the fake: %s has its own", choice.Name)
 	}
 	opts.BindingOnly = *until == "placed" || *until == "" && choice.Name == "kube"
-	opts.Progress = func(submitted, up, finished int) {
-		env.Progress("%d of %d groups submitted, %d up, %d finished", submitted, *groups, up, finished)
-	}
+	opts.Progress = func(p clustertest.ScaleProgress) { env.Progress("%v", p) }
 
 	var report *clustertest.ScaleReport
 	var err error

@@ -2,6 +2,8 @@ package remote
 
 import "crypto/tls"
 
+const DefaultTimeout = defaultTimeout
+
 // These let a test stand in for either end.
 var WireFormat = wireFormat
 

@@ -17,8 +17,8 @@ import (
 	"github.com/millrace/millrace/internal/frame"
 )
 
-// DefaultTimeout is long enough for a server's process to be replaced.
-const DefaultTimeout = 2 * time.Minute
+// defaultTimeout is long enough for a server's process to be replaced.
+const defaultTimeout = 2 * time.Minute
 
 // An endpoint is what both ends need to make links.
 type endpoint[B any] struct {
@@ -35,7 +35,7 @@ func newEndpoint[B any](secret []byte, own, peer role, timeout time.Duration, li
 	if timeout < 0 || limit < 0 {
 		return nil, errors.New("remote: an option is negative")
 	}
-	e := &endpoint[B]{role: own, timeout: cmp.Or(timeout, DefaultTimeout), limit: limit, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
+	e := &endpoint[B]{role: own, timeout: cmp.Or(timeout, defaultTimeout), limit: limit, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
 	var errs [3]error
 	e.codecs, errs[0] = messageCodecs()
 	e.batches, errs[1] = flat.For[B]()

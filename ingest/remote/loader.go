@@ -19,8 +19,7 @@ import (
 	"github.com/millrace/millrace/internal/stats"
 )
 
-// DefaultMaxBatch is the default limit on the size of a batch.
-const DefaultMaxBatch = 1 << 30
+const defaultMaxBatch = 1 << 30
 
 // Options configure [Dial].
 type Options struct {
@@ -32,10 +31,10 @@ type Options struct {
 	// Prefetch is the most batches that are received ahead of the consumer. Zero
 	// means two.
 	Prefetch int
-	// MaxBatch is the most bytes that a batch may claim.
+	// MaxBatch is the most bytes that a batch may claim. Zero means 1 GiB.
 	MaxBatch int64
 	// Timeout is how long the server may be gone or silent. A server that is only
-	// slow is waited for. Zero means [DefaultTimeout].
+	// slow is waited for. Zero means two minutes.
 	Timeout time.Duration
 	// Dial makes each connection, by default over TCP. Set it to follow a server
 	// that comes back at another address, or to test in memory.
@@ -70,7 +69,7 @@ func Dial[B any](ctx context.Context, address string, secret []byte, opts Option
 	if opts.Prefetch < 0 {
 		return nil, errors.New("remote: Options.Prefetch is negative")
 	}
-	e, err := newEndpoint[B](secret, consumer, server, opts.Timeout, cmp.Or(opts.MaxBatch, DefaultMaxBatch), opts.Logger)
+	e, err := newEndpoint[B](secret, consumer, server, opts.Timeout, cmp.Or(opts.MaxBatch, defaultMaxBatch), opts.Logger)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // ServeOptions configure [Serve].
 type ServeOptions struct {
 	// Timeout should be the consumers'. One that is silent for a quarter of it is
-	// cut off, and its rank's loader stops. Zero means [DefaultTimeout].
+	// cut off, and its rank's loader stops. Zero means two minutes.
 	Timeout time.Duration
 	// Logger is told of connections that fail.
 	Logger *slog.Logger

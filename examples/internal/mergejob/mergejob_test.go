@@ -142,7 +142,7 @@ func TestStallNamesTheInputOfTheJob(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
 	_, err := merge.Reduce(ctx, job, add, merge.Options{ProgressEvery: time.Millisecond, StallAfter: 10 * time.Millisecond, Progress: func(p merge.Progress) {
-		if p.Stall != nil && p.Items == 1 {
+		if p.Stall != nil && p.Done == 1 {
 			cancel(errors.New(p.Stall.String()))
 		}
 	}})
