@@ -21,8 +21,8 @@ type SuiteOptions struct {
 	Dir string
 	// Resources is what each process asks for. The engine must have room for three at once. The zero value is one CPU.
 	Resources cluster.Resources
-	// Patience limits each test. Zero means five minutes.
-	Patience time.Duration
+	// Timeout limits each test. Zero means five minutes.
+	Timeout time.Duration
 	// Preempt has the engine preempt a running process, and leaves room for it to run again. Nil skips those tests.
 	Preempt func(ctx context.Context, running cluster.Status) error
 	// MemoryLimit is a Resources.Memory to ask for, such that a process which takes twice as much is killed. Zero skips
@@ -85,7 +85,7 @@ type trial struct {
 
 func newTrial(t *testing.T, open func(*testing.T) cluster.Backend, opts SuiteOptions) *trial {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(opts.Patience, 5*time.Minute))
+	ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(opts.Timeout, 5*time.Minute))
 	t.Cleanup(cancel)
 	r := &trial{T: t, SuiteOptions: opts, ctx: ctx, backend: open(t)}
 	r.reopen = func() cluster.Backend {

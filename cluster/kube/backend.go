@@ -42,10 +42,10 @@ type Options struct {
 	// or, if it has no labels, its nodes' names. Work that needs CPUs or GPUs is
 	// kept off a group that declares none.
 	Nodes []placement.Node
-	// StartDeadline is how long a group may take to start in full, and how long
+	// StartTimeout is how long a group may take to start in full, and how long
 	// workers may wait while none of their job runs. Zero means 15 minutes, which
 	// leaves an autoscaler time to add nodes.
-	StartDeadline time.Duration
+	StartTimeout time.Duration
 	// Logger hears of requests that are repeated, and the server's warnings. Nil is silent.
 	Logger *slog.Logger
 }
@@ -72,8 +72,8 @@ func New(image string, opts Options) (*Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kube: %w", err)
 	}
-	if opts.StartDeadline < 0 {
-		return nil, fmt.Errorf("kube: Options.StartDeadline is %v: want zero or more", opts.StartDeadline)
+	if opts.StartTimeout < 0 {
+		return nil, fmt.Errorf("kube: Options.StartTimeout is %v: want zero or more", opts.StartTimeout)
 	}
 	if opts.Config == nil {
 		if err := opts.loadConfig(); err != nil {
@@ -88,7 +88,7 @@ func New(image string, opts Options) (*Backend, error) {
 		template: template,
 		gpu:      corev1.ResourceName(cmp.Or(opts.GPUResource, "nvidia.com/gpu")),
 		groups:   nodegroup.Of(opts.Nodes),
-		deadline: cmp.Or(opts.StartDeadline, 15*time.Minute),
+		deadline: cmp.Or(opts.StartTimeout, 15*time.Minute),
 		api:      api,
 	}, nil
 }

@@ -66,7 +66,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	clustertest.TestBackend(t, func(*testing.T) cluster.Backend { return l.backend(kube.Options{}) }, clustertest.SuiteOptions{
-		Dir: l.dir, Resources: cluster.Resources{CPU: 0.25}, Patience: 3 * time.Minute, MemoryLimit: 96 << 20,
+		Dir: l.dir, Resources: cluster.Resources{CPU: 0.25}, Timeout: 3 * time.Minute, MemoryLimit: 96 << 20,
 		Preempt: func(_ context.Context, s cluster.Status) error {
 			l.preempt(fmt.Sprintf(`millrace/job: %s, millrace/role: %s, batch.kubernetes.io/job-completion-index: "%d"`, s.Job.ID, s.Role, s.Index))
 			return nil

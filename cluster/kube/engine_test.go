@@ -117,7 +117,7 @@ func TestPodOfADeletedNodeIsRestarted(t *testing.T) {
 func TestGroupThatStartsInPartGivesItsPodsBack(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	b := l.backend(kube.Options{StartDeadline: 10 * time.Second})
+	b := l.backend(kube.Options{StartTimeout: 10 * time.Second})
 	huge := placement.Role{Name: "huge", Count: 1, Resources: placement.Resources{CPU: 1000}}
 	started := l.start(b, launch(t, head, huge), "exec sleep 600")
 	l.await("the head to run", func() bool { // unwatched, so that the deadline has not begun
@@ -159,7 +159,7 @@ func TestWhatCannotStartIsReportedWithTheEnginesReason(t *testing.T) {
 			started := l.start(b, launch(t, workers(1)), "true")
 			l.until(b, started, func(s cluster.Status) bool { return strings.Contains(s.Reason, c.reason) })
 
-			opts.StartDeadline = time.Second
+			opts.StartTimeout = time.Second
 			b = l.backendFor(c.image, opts)
 			must(t, b.Start(l.ctx, started))
 			if s := l.until(b, started, ended)[0]; s.State != cluster.Rejected || !strings.Contains(s.Reason, c.reason) {
@@ -189,7 +189,7 @@ func TestAbandonedPreloadExpires(t *testing.T) {
 	// An account that cannot delete stands for a driver that was killed.
 	l.kubectl("create", "role", "r", "--verb=create,get,list,watch", "--resource=jobs,daemonsets,pods,events")
 	l.kubectl("create", "rolebinding", "r", "--role=r", "--serviceaccount="+l.name+":default")
-	if l.backend(kube.Options{Config: l.configFor("default"), StartDeadline: time.Second}).Preload(l.ctx, placement.Role{}) == nil {
+	if l.backend(kube.Options{Config: l.configFor("default"), StartTimeout: time.Second}).Preload(l.ctx, placement.Role{}) == nil {
 		t.Fatal("Preload did not report that it could not clear up")
 	}
 	if l.kubectl("get", "daemonsets", "-o", "name") == "" {

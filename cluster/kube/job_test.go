@@ -203,7 +203,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 	for want, opts := range map[string]kube.Options{
 		"set both or neither":  {Claim: "scratch"},
 		"not an absolute path": {Claim: "scratch", Mount: "scratch"},
-		"StartDeadline is -":   {StartDeadline: -1},
+		"StartTimeout is -":    {StartTimeout: -1},
 		"found no kubeconfig":  {},
 	} {
 		_, err := kube.New("image", opts)

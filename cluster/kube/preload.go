@@ -21,7 +21,7 @@ import (
 )
 
 // Preload has every node that a role may use pull the image, so that the time which takes is not counted against a
-// job. It returns once all have it, or with a node's reason for not having it, at [Options.StartDeadline] at the
+// job. It returns once all have it, or with a node's reason for not having it, at [Options.StartTimeout] at the
 // latest. The zero role stands for work that needs a CPU.
 func (b *Backend) Preload(ctx context.Context, role placement.Role) error {
 	if err := b.preload(ctx, role); err != nil {

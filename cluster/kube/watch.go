@@ -15,7 +15,7 @@ import (
 	"github.com/millrace/millrace/cluster"
 )
 
-// Watch follows the job's pods. It also keeps [Options.StartDeadline], which therefore runs only while the job is
+// Watch follows the job's pods. It also keeps [Options.StartTimeout], which therefore runs only while the job is
 // watched. It fails once the API server has been away for ten minutes.
 func (b *Backend) Watch(ctx context.Context, job cluster.JobRef) iter.Seq2[cluster.Status, error] {
 	return func(yield func(cluster.Status, error) bool) {

@@ -64,7 +64,7 @@ func TestRealConformance(t *testing.T) {
 	parallel(t)
 	partition, _ := ownPartition(t, 5)
 	opts := clustertest.SuiteOptions{
-		Dir: enginetest.Dir(t), Patience: 3 * time.Minute,
+		Dir: enginetest.Dir(t), Timeout: 3 * time.Minute,
 		Preempt: func(_ context.Context, running cluster.Status) error {
 			preempt(t, running.Node)
 			return nil

@@ -24,7 +24,7 @@ func kubeFlags(flags *flag.FlagSet) opener {
 	flags.StringVar(&opts.Namespace, "kube-namespace", "", "use namespace `NAME`, not that of the kubeconfig or of this pod")
 	flags.StringVar(&opts.Claim, "kube-claim", "", "the PersistentVolumeClaim `NAME` that holds the job's files")
 	flags.StringVar(&opts.Mount, "kube-mount", "", "the `DIR` at which this program sees that claim")
-	flags.DurationVar(&opts.StartDeadline, "kube-deadline", 0, "give up on pods that have not started after `D` (default 15m)")
+	flags.DurationVar(&opts.StartTimeout, "kube-deadline", 0, "give up on pods that have not started after `D` (default 15m)")
 	return func(nodes []placement.Node) (cluster.Backend, error) {
 		if *image == "" && *template == "" {
 			return nil, cli.Usagef("-backend kube needs -kube-image or -kube-template")
