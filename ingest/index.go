@@ -40,7 +40,7 @@ const (
 // BuildIndex counts the records of src. If parts are damaged it returns a
 // [*PartError] for each, joined, together with an index of the others.
 func BuildIndex[T any](ctx context.Context, src Source[T]) (*Index, error) {
-	parts := src.Parts()
+	parts := listParts(src)
 	tallies, err := scan(ctx, src, parts, listedCounts(parts), defaultHeadroom, DefaultMaxRecord)
 	if err != nil {
 		return nil, err

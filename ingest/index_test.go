@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/millrace/millrace/ingest"
+	"github.com/millrace/millrace/ingest/ingesttest"
 )
 
 // scanned returns how many parts one of two ranks has to count.
@@ -93,4 +95,37 @@ func TestAScanDoesNotTakeAPassingFailureForTheEndOfAPart(t *testing.T) {
 	}
 	_, err := flaky(9).Batches(t.Context())
 	mentions(t, err, "smudged", "cannot be counted")
+}
+
+// named is a source whose author gave its parts nothing but names.
+type named struct{ ingest.Source[int] }
+
+func (s named) Parts() (parts []ingest.Part) {
+	for _, p := range s.Source.Parts() {
+		parts = append(parts, ingest.Part{Name: p.Name})
+	}
+	return parts
+}
+
+func TestAPartWhoseCountWasLeftOutIsRead(t *testing.T) {
+	src := named{ingesttest.Memory([]int{1, 2, 3}, nil, []int{4, 5})}
+	ingesttest.TestSource(t, src, []int{1, 2, 3, 4, 5})
+	for ranks := 1; ranks <= 3; ranks++ {
+		var got []int
+		for rank := range ranks {
+			loader, err := ingest.NewLoader(src, ingest.Slices[int](), ingest.Options{Shuffle: true, Rank: rank, Ranks: ranks})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for batch, err := range loader.Epoch(t.Context(), 0) {
+				if err != nil {
+					t.Fatal(err)
+				}
+				got = append(got, batch.Data...)
+			}
+		}
+		if slices.Sort(got); !slices.Equal(got, []int{1, 2, 3, 4, 5}) {
+			t.Errorf("%d ranks got %v", ranks, got)
+		}
+	}
 }

@@ -67,7 +67,7 @@ func newPlanner[T any](src Source[T], opts Options) (*planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{opts: opts, parts: src.Parts(), counting: make(chan struct{}, 1)}
+	p := &planner{opts: opts, parts: listParts(src), counting: make(chan struct{}, 1)}
 	for _, part := range p.parts {
 		if part.Records < Unknown || part.Records > maxRecords {
 			return nil, fmt.Errorf("ingest: %s cannot have %d records", part.Name, part.Records)

@@ -1,9 +1,11 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
+	"slices"
 )
 
 // A Source is a dataset in one format. It knows nothing of order, ranks or batches.
@@ -43,7 +45,8 @@ type Part struct {
 	// Version changes when the content does, as far as the listing can tell. It
 	// should be the same for every copy of the dataset, and may be empty.
 	Version string
-	// Records is the number of records, or [Unknown].
+	// Records is the number of records, or [Unknown]. Zero is taken for unknown,
+	// so a part whose count was left out is read all the same.
 	Records int64
 	// Bytes is the size in storage, or [Unknown].
 	Bytes int64
@@ -51,6 +54,18 @@ type Part struct {
 	// much more than a record: its largest pages, or a decompressed shard. The
 	// loader opens fewer such parts at once. Zero means a megabyte or less.
 	Memory int64
+}
+
+// listParts returns the parts of src, with each count of zero made [Unknown].
+func listParts[T any](src Source[T]) []Part {
+	parts := src.Parts()
+	if slices.ContainsFunc(parts, func(p Part) bool { return p.Records == 0 }) {
+		parts = slices.Clone(parts)
+		for i := range parts {
+			parts[i].Records = cmp.Or(parts[i].Records, Unknown)
+		}
+	}
+	return parts
 }
 
 // A Record is one example of a dataset.

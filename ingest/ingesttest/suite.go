@@ -82,7 +82,7 @@ func (s *suite[T]) inOrder(ctx context.Context, want []T) error {
 			return err
 		}
 		n := int64(len(records))
-		if p.Records != ingest.Unknown && p.Records != n {
+		if p.Records > 0 && p.Records != n {
 			return fmt.Errorf("%s is listed with %d records and has %d", p.Name, p.Records, n)
 		}
 		if counter, ok := s.src.(ingest.Counter); ok {
