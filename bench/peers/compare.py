@@ -31,7 +31,7 @@ CASES = {
     "train, other peers": Case(peers=("torch-pil-folder", "torch-native-folder", "tf-tfrecord")),
     "eval": Case(transform="eval", epochs=2),
     "float32": Case(normalised=True, epochs=2),
-    "raw pixels": Case(("raw-parquet", "raw-mds"), ("dali-raw-npy", "torch-raw-parquet")),
+    "raw pixels": Case(("raw-parquet", "raw-mds"), ("dali-raw-npy", "torch-raw-parquet"), epochs=2),
     "12 megapixels": Case(under="camera"),
     "64x64": Case(peers=("dali-folder", "tf-tfrecord"), under="thumbnail"),
     "progressive": Case(under="progressive"),
