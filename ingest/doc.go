@@ -18,7 +18,8 @@
 //
 // A [Source] is a dataset in one format. It is a list of parts (files, shards or
 // row groups), each a sequence of records. The packages imagefolder, parquet,
-// tfrecord, webdataset and mds have one each, and ingesttest has one in memory.
+// tfrecord, webdataset and mds have one each, recordfile makes one for files of
+// your own, and ingesttest has one in memory.
 //
 // A [Batcher] builds batches from records: [Slices] for any type, package vision
 // for images, and [Map] to put a function of yours before either. The loader's

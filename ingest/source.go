@@ -9,6 +9,7 @@ import (
 )
 
 // A Source is a dataset in one format. It knows nothing of order, ranks or batches.
+// For files of your own, package recordfile makes one from a function that splits them.
 type Source[T any] interface {
 	// Parts lists the dataset, in the same order on every machine. The caller
 	// does not modify the slice.

@@ -59,7 +59,7 @@ func (r *Reader) Decompress(codec Codec) (*Reader, error) {
 		return r, nil
 	}
 	d := &decompressor{codec: codec, release: func() {}}
-	ratio, err := d.open((*input)(r))
+	ratio, err := d.open(r)
 	if err != nil {
 		d.release()
 		return nil, errors.Join(d.explain(cut(err)), r.Close())

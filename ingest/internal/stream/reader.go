@@ -183,11 +183,8 @@ func (r *Reader) End() error {
 	return fmt.Errorf("unexpected data at byte %d", r.Offset())
 }
 
-// input is a Reader as a decompressor wants it.
-type input Reader
-
-func (in *input) Read(p []byte) (int, error) {
-	r := (*Reader)(in)
+// Read implements [io.Reader].
+func (r *Reader) Read(p []byte) (int, error) {
 	if r.start == r.end {
 		return r.take(p, min(len(p), 1))
 	}
