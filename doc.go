@@ -8,5 +8,6 @@
 //   - [github.com/millrace/millrace/merge] combines results in bounded memory.
 //
 // The five do not import each other. They meet in your code, through iterators,
-// [io/fs.FS], small interfaces and plain functions; examples/trainsoak shows how.
+// [io/fs.FS], small interfaces and plain functions; examples/trainsoak shows how, and
+// harness_test.go does the same on the fakes, in a unit test.
 package millrace
