@@ -40,7 +40,7 @@ func Submit[I, O any](ctx context.Context, backend Backend, t *Task[I, O], input
 		requests: []placement.Role{{Name: workerRole, Resources: opts.Resources, Selector: opts.Selector}},
 	}
 	if err := panics.Call(func() (err error) {
-		for i := range inputs {
+		for i := 0; i < len(inputs) && ctx.Err() == nil; i++ {
 			if sub.inputs, err = t.inputs.Append(sub.inputs, &inputs[i]); err != nil {
 				return err
 			}
@@ -49,6 +49,9 @@ func Submit[I, O any](ctx context.Context, backend Backend, t *Task[I, O], input
 		return nil
 	}); err != nil {
 		return nil, fmt.Errorf("cluster: encoding input %d: %w", len(sub.ends), err)
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
 	var err error
 	if sub.workers, err = countWorkers(ctx, backend, opts, len(inputs)); err != nil {
