@@ -68,6 +68,7 @@ func TestWhatCouldBeMisreadIsRefused(t *testing.T) {
 		"t;v\n0;1,5\n1;1.5\n":             "decimal mark",
 		"t,v\n0,1\n1,2\n0,3\n1,4\n":       "the times start again",
 		"t,v\n46391.93,1\n46391.94,2\n":   "may be a spreadsheet's date",
+		"t,v\n46391,1\n46391.5,2\n":       "may be a spreadsheet's date",
 		"t,v\n1/2/2027,1\n2/2/2027,2\n":   `line 3: "2/2/2027" may start with the day or the month`,
 		"size,v\n1,1\n50000000000000,2\n": "span centuries",
 	} {

@@ -85,9 +85,10 @@ func parseNumericTimes(cells []cell, heading string, delimiter rune) ([]float64,
 			scale, named = unit, true
 		}
 	}
-	// A spreadsheet counts days from 1900; these are the years 2000 to 2099.
+	// A spreadsheet counts days from 1900; these are the years 2000 to 2099. Seconds
+	// in that range are told from them by steps of about one or more.
 	first, last := slices.Min(seconds), slices.Max(seconds)
-	if !named && first >= 36526 && last < 73051 && (last-first)/float64(len(seconds)) < 0.05 {
+	if !named && first >= 36526 && last < 73051 && (last-first) < 0.9*float64(len(seconds)-1) {
 		return nil, cells[0].errorf("may be a spreadsheet's date: put %q or %q in the column's heading", "days", "seconds")
 	}
 	for i := range seconds {
