@@ -25,16 +25,19 @@ func run(ctx context.Context, env *cli.Env) error {
 	image := env.Flags.String("image", "", "decode the image in `FILE`")
 	png := env.Flags.String("png", "", "write the image's pixels to `OUT`")
 	transform := env.Flags.String("transform", "none", "`T` is none, eval, or X,Y,W,H: a box to crop, then resize to 224x224")
-	args, err := env.ParseArgs()
+	if _, err := env.ParseArgs(); err != nil {
+		return err
+	}
+	args, err := env.Files()
 	switch {
 	case err != nil:
 		return err
 	case *format != "" && len(args) > 1:
-		return cli.Usagef("give one PATH, after the flags; put a glob in quotes")
+		return cli.Usagef("give one PATH: put a glob in quotes")
 	case *format != "" && len(args) == 1 && *image == "" && *png == "":
 		return printRecords(ctx, env, *format, args[0])
 	case *format == "" && len(args) == 0 && *image != "" && *png != "":
-		return writePixels(*image, *transform, *png)
+		return writePixels(ctx, *image, *transform, *png)
 	default:
 		return cli.Usagef("give either -format and a PATH, or -image and -png")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"image"
@@ -122,6 +123,16 @@ func TestPixels(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", transform, seen, want)
 		}
 	}
+	if status, _, stderr := inspect(t, "-image", in, "-png", "main.go/out.png"); status != cli.BadUsage {
+		t.Errorf("to a path that cannot be written: status %d, %s", status, stderr)
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	must(0, os.Remove(out))
+	status := program.Exec(ctx, []string{"-image", in, "-png", out}, t.Output(), t.Output())
+	if _, err := os.Stat(out); status != cli.Interrupted || err == nil {
+		t.Errorf("after Ctrl-C: status %d, and the file gives %v", status, err)
+	}
 }
 
 func TestBadUsageAndUnreadableInput(t *testing.T) {
@@ -129,6 +140,7 @@ func TestBadUsageAndUnreadableInput(t *testing.T) {
 	for want, args := range map[string][]string{
 		"give either":    {},
 		"in quotes":      {"-format", "mds", "a", "b"},
+		"nowhere":        {"nowhere", "-format", "folder"},
 		"none of":        {"-format", "zip", "a"},
 		"no such file":   {"-format", "webdataset", "testdata/missing.tar"},
 		"not a tar file": {"-format", "webdataset", "main.go"},

@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"image"
 	"image/png"
@@ -15,7 +17,7 @@ import (
 
 const size = 224
 
-func writePixels(file, transformName, out string) error {
+func writePixels(ctx context.Context, file, transformName, out string) error {
 	transform, err := parseTransform(transformName)
 	if err != nil {
 		return err
@@ -34,10 +36,11 @@ func writePixels(file, transformName, out string) error {
 		picture.Pix[4*i+3] = 0xff
 	}
 	var encoded bytes.Buffer
-	if err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&encoded, picture); err != nil {
+	encoder := png.Encoder{CompressionLevel: png.BestSpeed}
+	if err := cmp.Or(encoder.Encode(&encoded, picture), ctx.Err()); err != nil {
 		return err
 	}
-	return os.WriteFile(out, encoded.Bytes(), 0o666)
+	return cli.BadInput(os.WriteFile(out, encoded.Bytes(), 0o666))
 }
 
 func parseTransform(name string) (vision.Transform, error) {

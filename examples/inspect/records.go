@@ -32,7 +32,7 @@ func printRecords(ctx context.Context, env *cli.Env, format, path string) error 
 	if err := p.open(ctx, format, place); err != nil && ctx.Err() == nil {
 		return cli.BadInput(fmt.Errorf("%s: %w", path, err))
 	}
-	if err := cmp.Or(p.out.Flush(), ctx.Err()); err != nil || p.losses == 0 {
+	if err := cmp.Or(cli.OutputError(p.out.Flush()), ctx.Err()); err != nil || p.losses == 0 {
 		return err
 	}
 	return cli.BadInput(fmt.Errorf("%s could not be read in full (records printed: %d; losses: %d)", path, p.printed, p.losses))

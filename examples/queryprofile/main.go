@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -47,7 +46,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	if p.Command, err = env.ParseArgs(); err != nil {
 		return err
 	}
-	if *workers < 1 || *cpus < 0 {
+	if *workers < 1 || (cluster.Resources{CPU: *cpus}).Validate() != nil {
 		return cli.Usagef("-workers must be at least 1, and -cpus cannot be negative")
 	}
 	if err := p.check(); err != nil {
@@ -62,7 +61,11 @@ func run(ctx context.Context, env *cli.Env) error {
 			return cli.BadInput(err)
 		}
 		if *cpus == 0 {
-			*cpus = min(1, 0.9*float64(runtime.GOMAXPROCS(0))/float64(*workers))
+			machine, err := backend.Machine(ctx)
+			if err != nil {
+				return err
+			}
+			*cpus = min(1, 0.9*machine.CPU/float64(*workers))
 		}
 	}
 
@@ -101,7 +104,7 @@ func launch(ctx context.Context, env *cli.Env, b cluster.Backend, role cluster.R
 	}
 	group, err := cluster.SubmitGroup(ctx, b, []cluster.Role{role}, opts)
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(jobDir))
+		return nil, errors.Join(backend.Refusal(err), os.RemoveAll(jobDir))
 	}
 	defer func() {
 		if err != nil && ctx.Err() == nil {

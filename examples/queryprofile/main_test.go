@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -40,6 +41,7 @@ func decoded(t *testing.T, args ...string) []result {
 }
 
 func TestEachQueryShowsItsOwnFunctionAndNoneOfTheOthers(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2 * runtime.NumCPU())) // as under a quota of one CPU, where Go takes two
 	out := filepath.Join(t.TempDir(), "my profilés")
 	stdout, _ := execute(t, cli.Passed, "-workers", "3", "-out", out)
 	captures, err := profile.Load(profile.Path(out))
@@ -98,6 +100,7 @@ func TestBadUsage(t *testing.T) {
 		`is "gdb"`:           {"-recorder", "gdb"},
 		"only perf and nsys": {"-recorder", "cpu", "--", "true"},
 		"needs a command":    {"-recorder", "nsys"},
+		"can never fit":      {"-cpus", "100000"},
 		"not found":          {"--", "no-such-program"},
 		"not a directory":    {"-out", "main.go/profiles"},
 	} {

@@ -25,6 +25,9 @@ var task = cluster.NewTask("readbench", func(ctx context.Context, j job) (outcom
 
 // runOn runs the job where -backend says.
 func (j job) runOn(ctx context.Context, choice *backend.Choice, show progress) (out outcome, err error) {
+	if err := choice.CheckFlags(); err != nil {
+		return out, err
+	}
 	if choice.Name == here {
 		out, err = j.run(ctx, show)
 		return out, cli.BadInput(err)
@@ -44,7 +47,7 @@ func (j job) runOn(ctx context.Context, choice *backend.Choice, show progress) (
 		Progress:  func(p cluster.Progress) { show("%v", p) },
 	})
 	if err != nil {
-		return out, err
+		return out, backend.Refusal(err)
 	}
 	defer func() { err = errors.Join(err, submitted.Close()) }()
 	for out, err = range submitted.Results(ctx) {

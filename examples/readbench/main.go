@@ -60,17 +60,15 @@ func run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if j.Sheet {
-		if err := os.WriteFile(*sheetFile, out.Sheet, 0o666); err != nil {
-			return cli.BadInput(err)
-		}
+	if j.Sheet { // if this fails, the measurement is still printed
+		err = cli.BadInput(os.WriteFile(*sheetFile, out.Sheet, 0o666))
 	}
 	verdict := out.compare(baseline)
 	text := out.text()
 	if *benchstat {
 		text = out.benchmarks()
 	}
-	return errors.Join(env.Result(out.json(), "%s", text), verdict)
+	return errors.Join(env.Result(out.json(), "%s", text), verdict, err)
 }
 
 func (j job) check() error {

@@ -150,6 +150,8 @@ func TestBadUsageAndUnreadableInputExitWith2(t *testing.T) {
 		"makes no pixels":    {"-data", dir, "-transform", "none", "-float"},
 		"must be positive":   {"-data", dir, "-epochs", "0"},
 		`-backend is "mars"`: {"-data", dir, "-backend", "mars"},
+		"needs -backend":     {"-data", dir, "-slurm-partition", "gpu"},
+		"can never fit":      {"-data", dir, "-backend", "local", "-workers", "100000"},
 		"nowhere":            {"-data", filepath.Join(dir, "nowhere")},
 		"cut.jpg: record 0":  {"-data", damaged, "-format", "folder"},
 		"ingest: cut.jpg":    {"-data", damaged, "-format", "folder", "-backend", "local"},
@@ -157,6 +159,13 @@ func TestBadUsageAndUnreadableInputExitWith2(t *testing.T) {
 		if _, stderr := execute(t, cli.BadUsage, args...); !strings.Contains(stderr, want) {
 			t.Errorf("%q: got %s, want %q", args, stderr, want)
 		}
+	}
+}
+
+func TestASheetThatCannotBeWrittenDoesNotLoseTheMeasurement(t *testing.T) {
+	stdout, stderr := execute(t, cli.BadUsage, "-data", photos(t.TempDir()), "-format", "folder", "-epochs", "1", "-sheet", "main.go/sheet.png")
+	if !strings.Contains(stdout, "rows/s") || !strings.Contains(stderr, "sheet.png") {
+		t.Error(stdout, stderr)
 	}
 }
 

@@ -49,7 +49,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	choice := backend.Flags(env.Flags, "fake")
 	choice.SharedFlag()
 	env.JSONFlag()
-	if err := env.Parse(); err != nil {
+	if err := cmp.Or(env.Parse(), choice.CheckFlags()); err != nil {
 		return err
 	}
 	switch {

@@ -67,15 +67,24 @@ func TestRealProcessesAreMeasured(t *testing.T) {
 }
 
 func TestBadUsage(t *testing.T) {
-	for _, args := range []string{"-groups 0", "-rate NaN", "-cpu 5", "-until soon", "-backend local -preload", "-backend slurm -nodes 3"} {
+	for _, args := range []string{"-groups 0", "-rate NaN", "-cpu 5", "-until soon", "-backend local -preload", "-backend slurm -nodes 3", "-slurm-account lab"} {
 		scaletest(t, cli.BadUsage, strings.Fields(args)...)
+	}
+}
+
+func TestASimulationThatWouldBeKilledForMemoryIsRefused(t *testing.T) {
+	if err := checkMemory(1000, 512<<20); err != nil {
+		t.Error(err)
+	}
+	if err := checkMemory(5000, 512<<20); err == nil || !strings.Contains(err.Error(), "-groups 2048 or fewer") {
+		t.Error(err)
 	}
 }
 
 func TestCtrlCEndsASimulation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if got := program.Exec(ctx, []string{"-groups", "10000"}, t.Output(), t.Output()); got != cli.Interrupted {
+	if got := program.Exec(ctx, []string{"-groups", "1000"}, t.Output(), t.Output()); got != cli.Interrupted {
 		t.Errorf("exit status %d", got)
 	}
 }

@@ -9,11 +9,18 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/millrace/millrace/cluster/clustertest"
 	"github.com/millrace/millrace/cluster/placement"
+	"github.com/millrace/millrace/examples/internal/backend"
+	"github.com/millrace/millrace/examples/internal/cli"
 )
 
-const nodeCPUs = 4
+const (
+	nodeCPUs    = 4
+	groupMemory = 256 << 10 // that the simulation really takes
+)
 
 // A model is the cluster that the fake stands for.
 type model struct {
@@ -23,6 +30,11 @@ type model struct {
 
 // simulate runs the test on the fake, by a clock that jumps ahead whenever all goroutines wait.
 func (m model) simulate(ctx context.Context, groups int, opts clustertest.ScaleOptions) (report *clustertest.ScaleReport, err error) {
+	if machine, err := backend.Machine(ctx); err == nil {
+		if err := checkMemory(groups, machine.Memory); err != nil {
+			return nil, err
+		}
+	}
 	if m.nodes == 0 {
 		perNode := max(math.Floor(nodeCPUs/opts.Resources.CPU), 1)
 		m.nodes = int(math.Ceil(float64(4*groups) / perNode))
@@ -51,4 +63,13 @@ func (m model) simulate(ctx context.Context, groups int, opts clustertest.ScaleO
 		err = errors.Join(err, fake.Close())
 	})
 	return report, err
+}
+
+// checkMemory refuses a simulation that the kernel would kill.
+func checkMemory(groups int, memory int64) error {
+	if need := int64(groups) * groupMemory; need > memory {
+		return cli.BadInput(fmt.Errorf("simulating %d groups takes about %s, and there is %s here: give -groups %d or fewer",
+			groups, humanize.IBytes(uint64(need)), humanize.IBytes(uint64(memory)), memory/groupMemory))
+	}
+	return nil
 }

@@ -7,14 +7,10 @@ package main
 import (
 	"context"
 	"errors"
-	"math"
 	"os"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/millrace/millrace/cluster"
-	"github.com/millrace/millrace/cluster/placement"
 	"github.com/millrace/millrace/examples/internal/backend"
 	"github.com/millrace/millrace/examples/internal/cli"
 	"github.com/millrace/millrace/merge"
@@ -32,7 +28,8 @@ var program = cli.Program{
 	Usage: "-below N -inputs N [-chunk N] [-dir DIR] [-backend B] [-detach] [-json]",
 	About: "Counts the primes below N with a segmented sieve, a range for each input, and merges the counts.\n" +
 		"Run again with the same directory, it resumes.",
-	Run: run,
+	Resumable: true,
+	Run:       run,
 }
 
 const (
@@ -42,15 +39,12 @@ const (
 
 func run(ctx context.Context, env *cli.Env) error {
 	opts := cluster.Options{Progress: func(p cluster.Progress) { env.Progress("%v", p) }}
-	below := env.Flags.Int64("below", 1_000_000_000, "count the primes below `N`")
+	below := number(1e9)
+	env.Flags.Var(&below, "below", "count the primes below `N`, such as 1000 or 1e12")
 	inputs := env.Flags.Int("inputs", 1000, "cut the numbers into `N` ranges")
 	env.Flags.IntVar(&opts.ChunkSize, "chunk", 0, "hand out `N` inputs at a time (default automatic)")
 	env.Flags.IntVar(&opts.Workers, "workers", 0, "run at most `N` workers (default as many as fit)")
-	env.Flags.Func("memory", "ask for `SIZE` of memory for each worker, such as 256MiB", func(text string) error {
-		size, err := humanize.ParseBytes(text)
-		opts.Resources.Memory = int64(min(size, math.MaxInt64))
-		return err
-	})
+	env.Flags.Var((*size)(&opts.Resources.Memory), "memory", "ask for `SIZE` of memory for each worker, such as 256MiB")
 	env.Flags.StringVar(&opts.Dir, "dir", "", "keep the job in `DIR`, and resume the one that is there")
 	detach := env.Flags.Bool("detach", false, "submit and exit; run again without it for the count")
 	choice := backend.Flags(env.Flags, "local")
@@ -61,7 +55,7 @@ func run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	switch {
-	case *below < 0 || *below > mostBelow:
+	case below < 0 || below > mostBelow:
 		return cli.Usagef("-below must be from 0 to %d", int64(mostBelow))
 	case *inputs < 1 || *inputs > mostInputs:
 		return cli.Usagef("-inputs must be from 1 to %d", mostInputs)
@@ -80,12 +74,9 @@ func run(ctx context.Context, env *cli.Env) error {
 	}
 
 	began := time.Now()
-	job, err := cluster.Submit(ctx, b, count, spans(*below, *inputs), opts)
-	if _, unfit := errors.AsType[*placement.UnfitError](err); unfit || isAboutDir(err) {
-		return cli.BadInput(err)
-	}
+	job, err := cluster.Submit(ctx, b, count, spans(int64(below), *inputs), opts)
 	if err != nil {
-		return err
+		return backend.Refusal(err)
 	}
 	defer job.Close()
 	if *detach {
@@ -95,11 +86,6 @@ func run(ctx context.Context, env *cli.Env) error {
 		return errors.Join(job.Detach(), env.Result(map[string]any{"job": job.ID(), "dir": job.Dir()}, "job %s is in %s\n", job.ID(), job.Dir()))
 	}
 	return report(ctx, env, job, began)
-}
-
-func isAboutDir(err error) bool {
-	_, unusable := errors.AsType[*os.PathError](err)
-	return unusable || errors.Is(err, cluster.ErrOtherJob) || errors.Is(err, cluster.ErrHasDriver)
 }
 
 func report(ctx context.Context, env *cli.Env, job *cluster.Job[int64], began time.Time) error {

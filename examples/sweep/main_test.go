@@ -88,9 +88,21 @@ func TestADirectoryResumesItsOwnJobOnly(t *testing.T) {
 }
 
 func TestBadUsage(t *testing.T) {
-	for _, args := range []string{"-inputs 0", "-below -1", "-chunk -1", "-detach", "-backend mesos", "-memory 100TiB", "-dir /dev/null/job"} {
+	for _, args := range []string{
+		"-inputs 0", "-below -1", "-chunk -1", "-detach", "-backend mesos", "-memory 100TiB", "-dir /dev/null/job",
+		"-memory 512", "-below 1.5", "-below 1e30", "-below 1,000",
+	} {
 		if out := sweep(t, cli.BadUsage, strings.Fields(args)...); out.Error == "" {
 			t.Errorf("%s: no error", args)
+		}
+	}
+}
+
+func TestTheBoundIsReadAsPeopleWriteIt(t *testing.T) {
+	for _, text := range []string{"2500", "02500", "2_500", "2.5e3"} {
+		var n number
+		if err := n.Set(text); err != nil || n != 2500 {
+			t.Errorf("%s is read as %d: %v", text, n, err)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/placement"
+	"github.com/millrace/millrace/examples/internal/backend"
 	"github.com/millrace/millrace/examples/internal/cli"
 	"github.com/millrace/millrace/merge"
 	"github.com/millrace/millrace/profile"
@@ -36,14 +37,16 @@ func groupOptions(dir string) cluster.Options {
 
 // drive runs the group, and writes the reports however it ends.
 func drive(ctx context.Context, env *cli.Env, engine cluster.Backend, p plan, roles []cluster.Role) error {
+	_, err := os.Stat(p.work("job"))
+	resuming := err == nil
 	group, err := cluster.SubmitGroup(ctx, engine, roles, groupOptions(p.work("job")))
 	switch {
 	case errors.Is(err, cluster.ErrOtherJob):
 		return cli.BadInput(fmt.Errorf("%w: give the same flags, or remove %s", err, p.work()))
-	case errors.Is(err, cluster.ErrHasDriver), err != nil && ctx.Err() != nil:
-		return cli.BadInput(err)
+	case errors.Is(err, cluster.ErrHasDriver), err != nil && resuming:
+		return backend.Refusal(err)
 	case err != nil:
-		return cli.BadInput(errors.Join(err, os.RemoveAll(p.work())))
+		return errors.Join(backend.Refusal(err), os.RemoveAll(p.work()))
 	}
 	d := &driver{plan: p, env: env, group: group}
 	failure := d.follow(ctx)

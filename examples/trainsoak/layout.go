@@ -102,7 +102,7 @@ func (n needs) sized(p plan, cpu float64, memory int64) []cluster.Role {
 		trainers.Resources = cluster.Resources{CPU: cpu, Memory: memory, GPU: n.gpus}
 		return []cluster.Role{trainers}
 	}
-	trainers.Resources = cluster.Resources{Memory: min(memory, fedMemory), GPU: n.gpus}
+	trainers.Resources = cluster.Resources{Memory: min(memory/2, fedMemory), GPU: n.gpus}
 	if n.gpus == 0 {
 		trainers.Resources.CPU = min(cpu, fedCPU)
 	}

@@ -70,6 +70,7 @@ func TestDecodersGetWhatTheNodesHaveRoomFor(t *testing.T) {
 		"generated photos":        {plan{Trainers: 2}, needs{modest: true}, machine(64, 0, 65536), 1, 1024},
 		"a small container":       {plan{Trainers: 2}, needs{}, machine(1, 0, 512), 0.5, 128},
 		"a loader for two":        {plan{Trainers: 2, Loaders: 1}, needs{}, machine(2, 0, 8192), 1, 2048},
+		"a loader in a container": {plan{Trainers: 2, Loaders: 1}, needs{}, machine(1, 0, 512), 0.5, 256},
 		"GPUs without CPUs":       {plan{Trainers: 4}, needs{gpus: 1}, machine(0, 4, 8192), 0, 1024},
 		"CPUs that are given":     {plan{Trainers: 2}, needs{cpus: 3}, machine(16, 0, 8192), 3, 1024},
 		"nodes that are not told": {plan{Trainers: 2}, needs{}, nil, 1, 1024},

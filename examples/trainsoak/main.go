@@ -33,8 +33,9 @@ var program = cli.Program{
 	Usage: "[-data PATH -format F] [-epochs N] [-workers N] [-loaders N] [-gpus N] [-nodes FILE.yaml] " +
 		"[-backend local|slurm|kube] [-profile] [-leak heap|goroutine|fd|disk] [-out DIR] [-json]",
 	About: "Has each trainer ingest its share of a dataset for many epochs, and judges whether anything keeps growing in\n" +
-		"the trainers, their loaders or the driver. A run that was interrupted goes on if it is given the same -out.",
-	Run: run,
+		"the trainers, their loaders or the driver. A run with -out that was interrupted goes on if it is run again.",
+	Resumable: true,
+	Run:       run,
 }
 
 const generatedPhotos = 1600
@@ -87,21 +88,39 @@ func run(ctx context.Context, env *cli.Env) error {
 	if p.Loaders > p.Trainers {
 		return cli.Usagef("%d loaders for %d trainers: some would have no trainer", p.Loaders, p.Trainers)
 	}
+	temporary := p.Out == ""
 	if err = cli.BadInput(p.prepare(ctx, env)); err == nil {
 		err = drive(ctx, env, engine, p, want.roles(p, nodes))
 	}
-	if err != nil && ctx.Err() != nil && p.Out != "" {
-		env.Notef("To go on, run the same command with -out %q.", p.Out)
+	if temporary {
+		return errors.Join(err, p.tidy())
+	}
+	if err != nil && ctx.Err() != nil {
+		env.Notef("To go on, run the same command again.")
 	}
 	return err
 }
 
+// tidy removes the work from a temporary folder, and the folder too if it has no report.
+func (p plan) tidy() error {
+	if p.Out == "" {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(p.Out, "report.json")); errors.Is(err, os.ErrNotExist) {
+		return os.RemoveAll(p.Out)
+	}
+	return os.RemoveAll(p.work())
+}
+
 func (p plan) check(want needs, backend string) error {
+	impossible := cluster.Resources{CPU: want.cpus, GPU: want.gpus}.Validate()
 	switch {
 	case p.Epochs < 1:
 		return cli.Usagef("-epochs must be 1 or more")
 	case p.Trainers < 0 || p.Loaders < 0 || !(want.gpus >= 0) || !(want.cpus >= 0):
 		return cli.Usagef("-workers, -loaders, -gpus and -cpus cannot be negative")
+	case impossible != nil:
+		return cli.Usagef("%w", impossible)
 	case p.Leak != "" && !slices.Contains(leakKinds, p.Leak):
 		return cli.Usagef("-leak %q is none of %s", p.Leak, strings.Join(leakKinds, ", "))
 	case p.Data.Path == "" && p.Data.Format != "" && p.Data.Format != dataset.Folder:
@@ -121,7 +140,8 @@ func (p *plan) prepare(ctx context.Context, env *cli.Env) (err error) {
 	}
 	if p.Out == "" {
 		p.Out, err = os.MkdirTemp("", "trainsoak-")
-	} else {
+	}
+	if err == nil {
 		p.Out, err = filepath.Abs(p.Out)
 	}
 	if err != nil || p.Data.Path != "" {
@@ -133,7 +153,7 @@ func (p *plan) prepare(ctx context.Context, env *cli.Env) (err error) {
 	if _, err := os.Stat(p.Data.Path); err != nil {
 		draft := p.Data.Path + ".draft"
 		if err := errors.Join(os.RemoveAll(draft), os.CopyFS(draft, ingesttest.Photos(generatedPhotos, 20, 1))); err != nil {
-			return fmt.Errorf("writing photos: %w", err)
+			return errors.Join(fmt.Errorf("writing photos: %w", err), os.RemoveAll(draft))
 		}
 		if err := os.Rename(draft, p.Data.Path); err != nil {
 			return err

@@ -148,9 +148,42 @@ func TestAnInterruptedRunGoesOnAndRepeatsNoImage(t *testing.T) {
 	if e := execute(t.Context(), t, out, append(args, "-workers", "3")...); e.status != cli.BadUsage {
 		t.Errorf("with other flags: exit status %d: %s", e.status, e.stderr)
 	}
+	small := filepath.Join(t.TempDir(), "small.yaml")
+	if err := os.WriteFile(small, []byte("groups: [{name: a, cpu: 1, memory: 1MiB}]"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if e := execute(t.Context(), t, out, append(args, "-nodes", small)...); e.status != cli.BadUsage { // which must not lose the work
+		t.Errorf("on a node that is too small: exit status %d: %s", e.status, e.stderr)
+	}
 	e := execute(t.Context(), t, out, args...)
 	if e.Images != 100*fewPhotos || len(e.report.Subjects[1].Restarts) != 1 {
 		t.Errorf("%d images, want %d after one restart: %s\n%s", e.Images, 100*fewPhotos, e.stderr, e.report)
+	}
+}
+
+func TestARunWithoutOutLeavesNothingButItsReport(t *testing.T) {
+	photos, temporary := photoFolder(t), t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	matches := func(pattern string) []string {
+		names, _ := filepath.Glob(filepath.Join(temporary, pattern))
+		return names
+	}
+	status := program.Exec(t.Context(), []string{"-data", photos, "-gpus", "1000"}, t.Output(), t.Output())
+	if left := matches("*"); status != cli.BadUsage || left != nil {
+		t.Fatalf("a run that cannot fit: exit status %d, left %q", status, left)
+	}
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	go func() {
+		defer interrupt()
+		for ctx.Err() == nil && matches("*/*/journals/driver*") == nil {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	status = program.Exec(ctx, []string{"-data", photos, "-epochs", "100000"}, t.Output(), t.Output())
+	if left := matches("*/*"); status != cli.Interrupted || len(left) != 4 || !slices.Equal(left, matches("*/report.*")) {
+		t.Errorf("after Ctrl-C: exit status %d, left %q", status, left)
 	}
 }
 

@@ -12,7 +12,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
+
+	"golang.org/x/term"
 
 	"github.com/millrace/millrace/examples/internal/cli"
 	"github.com/millrace/millrace/soak"
@@ -44,6 +47,9 @@ func run(ctx context.Context, env *cli.Env) error {
 	judge := env.Flags.Bool("judge", false, "judge the series in the CSV files: a time column, then a value column")
 	env.JSONFlag()
 	args, err := env.ParseArgs()
+	if err == nil && *judge {
+		args, err = env.Files()
+	}
 	if err != nil {
 		return err
 	}
@@ -67,9 +73,7 @@ func run(ctx context.Context, env *cli.Env) error {
 	case *judge:
 		report, err = judgeFiles(ctx, args)
 	default:
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // standard output is the verdict's
-		report, err = soak.WatchCommand(ctx, cmd, opts)
+		report, err = soak.WatchCommand(ctx, command(env.Hurry, args), opts)
 	}
 	if len(report.Subjects) == 0 {
 		return cli.BadInput(err)
@@ -90,9 +94,21 @@ func run(ctx context.Context, env *cli.Env) error {
 		err = errors.Join(err, fmt.Errorf("worse than %s", *baselineFile))
 	}
 	if *out != "" {
-		err = errors.Join(err, htmlreport.Save(*out, report, htmlreport.Options{Regressions: regressions}))
+		err = errors.Join(err, cli.BadInput(htmlreport.Save(*out, report, htmlreport.Options{Regressions: regressions})))
 	}
 	return err
+}
+
+// command returns a command whose process group is killed if hurry ends.
+func command(hurry context.Context, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(hurry, args[0], args[1:]...)
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // standard output is the verdict's
+	// The command is in the background, where reading a terminal would stop it.
+	if !term.IsTerminal(syscall.Stdin) {
+		cmd.Stdin = os.Stdin
+	}
+	return cmd
 }
 
 // readBaseline returns an empty report, which nothing is worse than, if there is no file.

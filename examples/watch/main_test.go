@@ -48,6 +48,17 @@ func TestJudgePrintsAVerdictForEachFile(t *testing.T) {
 	}
 }
 
+func TestFlagsMayFollowTheFiles(t *testing.T) {
+	flat := series(t, 50, 1000, 0)
+	if got, _ := watch(t.Context(), t, cli.Passed, "-judge", flat, "-json", flat); !json.Valid([]byte(got)) || strings.Count(got, "vive.csv") != 2 {
+		t.Error(got)
+	}
+	if _, why := watch(t.Context(), t, cli.BadUsage, "-judge", flat, "--", "-json", "-out"); !strings.Contains(why, "open -out") {
+		t.Error(why)
+	}
+	watch(t.Context(), t, cli.BadUsage, "-judge", flat, "-out", "main.go/report")
+}
+
 func TestABaselineCatchesAHigherLevel(t *testing.T) {
 	out := t.TempDir()
 	baseline := filepath.Join(out, "report.json")

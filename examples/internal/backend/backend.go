@@ -8,8 +8,11 @@
 package backend
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
 	"flag"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -57,7 +60,7 @@ func (c *Choice) Open() (cluster.Backend, error) {
 	if !ok {
 		return nil, cli.Usagef("-backend is %q: want %s, slurm or kube", c.Name, c.flags.Lookup("backend").DefValue)
 	}
-	if err := c.checkEngineFlags(); err != nil {
+	if err := c.CheckFlags(); err != nil {
 		return nil, err
 	}
 	if c.nodesFile == "" {
@@ -70,8 +73,9 @@ func (c *Choice) Open() (cluster.Backend, error) {
 	return open(nodes)
 }
 
-// checkEngineFlags keeps a forgotten -backend from running a cluster's work on its login node.
-func (c *Choice) checkEngineFlags() (err error) {
+// CheckFlags keeps a forgotten -backend from running a cluster's work on its login node.
+// [Choice.Open] calls it, and so must a program that makes a backend itself.
+func (c *Choice) CheckFlags() (err error) {
 	c.flags.Visit(func(f *flag.Flag) {
 		if engine, _, _ := strings.Cut(f.Name, "-"); c.engines[engine] != nil && engine != c.Name {
 			err = cli.Usagef("-%s needs -backend %s", f.Name, engine)
@@ -87,6 +91,26 @@ func (c *Choice) JobDir() string {
 		return ""
 	}
 	return filepath.Join(c.shared, c.flags.Name()+"-"+strings.ToLower(rand.Text()[:10]))
+}
+
+// Refusal marks an error from submitting a job as bad input if the command line is to
+// blame: for a request that can never fit, or a directory that cannot be used.
+func Refusal(err error) error {
+	_, unfit := errors.AsType[*placement.UnfitError](err)
+	_, unusable := errors.AsType[*fs.PathError](err)
+	if unfit || unusable || errors.Is(err, cluster.ErrOtherJob) || errors.Is(err, cluster.ErrHasDriver) {
+		return cli.BadInput(err)
+	}
+	return err
+}
+
+// Machine returns what this machine, or the container, has.
+func Machine(ctx context.Context) (placement.Resources, error) {
+	nodes, err := local.New(local.Options{}).Nodes(ctx)
+	if err != nil {
+		return placement.Resources{}, err
+	}
+	return nodes[0].Resources, nil
 }
 
 func openLocal(nodes []placement.Node) (cluster.Backend, error) {

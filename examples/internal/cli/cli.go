@@ -22,16 +22,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 )
 
 // The exit statuses.
 const (
 	Passed      = 0
 	Failed      = 1   // a verdict or a task failed: any error that is not marked otherwise
-	BadUsage    = 2   // bad usage or unreadable input: see [Usagef] and [BadInput]
+	BadUsage    = 2   // bad usage, unreadable input or unwritable output: see [Usagef] and [BadInput]
 	Interrupted = 130 // Ctrl-C or SIGTERM ended the run early
 )
 
@@ -40,21 +37,20 @@ type Program struct {
 	Name  string
 	Usage string // the arguments, without the name
 	About string // a paragraph for -h
+	// Resumable says that a later run can take up this one's job. A closed terminal then
+	// leaves the job as it is; for other programs it counts as Ctrl-C.
+	Resumable bool
 	// Run declares its flags, calls [Env.Parse], and does the work. Its context ends on Ctrl-C.
 	Run func(ctx context.Context, env *Env) error
 }
 
-// Main runs p on the process's arguments, and exits. The first Ctrl-C or
-// SIGTERM cancels the context; a second ends the process at once.
-func Main(p Program) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	os.Exit(p.Exec(ctx, os.Args[1:], os.Stdout, os.Stderr))
-}
-
 // Exec runs p and returns its exit status. Tests call it in place of [Main].
 func (p Program) Exec(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	env := newEnv(p.Name, args, stdout, stderr)
+	return p.exec(ctx, newEnv(p.Name, args, stdout, stderr))
+}
+
+func (p Program) exec(ctx context.Context, env *Env) int {
+	stdout, stderr := env.Stdout, env.Stderr
 	err := p.Run(ctx, env)
 	env.line.close()
 	if err == nil {
@@ -94,7 +90,7 @@ func Usagef(format string, args ...any) error {
 	return &badError{error: fmt.Errorf(format, args...), usage: true}
 }
 
-// BadInput marks err as unreadable input, which exits with [BadUsage]. It returns nil for nil.
+// BadInput marks err as unreadable input or unwritable output, which exits with [BadUsage]. It returns nil for nil.
 func BadInput(err error) error {
 	if err == nil {
 		return nil

@@ -24,6 +24,7 @@ func TestOutcomesGiveTheirStatusAndOutput(t *testing.T) {
 		{"-end interrupt", cli.Interrupted, "", "count: interrupted\n"},
 		{"-nope", cli.BadUsage, "", "count: flag provided but not defined: -nope\nUsage: count [-json]\nRun count -h for the flags.\n"},
 		{"extra", cli.BadUsage, "", "count: unexpected argument \"extra\"\nUsage: count [-json]\nRun count -h for the flags.\n"},
+		{"extra -json", cli.BadUsage, `{"error":"unexpected argument \"extra\""}` + "\n", "count: unexpected argument \"extra\"\nUsage: count [-json]\nRun count -h for the flags.\n"},
 		{"-h", cli.Passed, "Usage: count [-json]\n\nCounts.\n\n  -end string\n    \thow to end\n  -json\n    \tprint the result as one JSON object\n", ""},
 	} {
 		t.Run(tc.args, func(t *testing.T) {
