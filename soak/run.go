@@ -22,8 +22,12 @@ import (
 // a driver's wait for its workers, set Options.Iterations to 1.
 //
 // The error wraps [ErrFailed] if the run was carried out and did not pass. Otherwise it
-// is step's error or panic, ctx's error, or a fault in opts or the journal; once the
+// is step's error or panic, ctx's cause, or a fault in opts or the journal; once the
 // run has begun, the report holds what was seen until then.
+//
+// A cluster's task should return a report that failed as its result, with a nil
+// error: otherwise the whole soak is tried again. Without [Options.JournalDir], one
+// that is restarted begins anew, at iteration 0.
 //
 // Measuring the live heap forces a collection; put "heap" in Options.Skip to avoid that.
 // A step or a probe that ignores its context for five seconds is left running.

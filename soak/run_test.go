@@ -116,9 +116,9 @@ func TestAStepThatFailsEndsTheRunWithItsOwnError(t *testing.T) {
 }
 
 func TestCancellingIsTheEndOnlyOfARunThatHasNoOther(t *testing.T) {
-	for iterations, want := range map[int]error{0: nil, 100: context.DeadlineExceeded} {
+	for iterations, want := range map[int]error{0: nil, 100: os.ErrDeadlineExceeded} {
 		synctest.Test(t, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Hour+time.Second)
+			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Hour+time.Second, os.ErrDeadlineExceeded)
 			defer cancel()
 			report, err := soak.Run(ctx, aMinute, scripted(iterations, steady()))
 			if !errors.Is(err, want) || report.Verdict().Failed() != (want != nil) || report.Subjects[0].Iterations != 60 {

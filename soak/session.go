@@ -148,7 +148,7 @@ func (s *session) cancelled(ctx context.Context) {
 	if s.opts.Iterations == 0 && s.opts.Duration == 0 {
 		s.end(ending{})
 	} else {
-		s.end(ending{err: fmt.Errorf("interrupted: %w", ctx.Err())})
+		s.end(ending{err: fmt.Errorf("interrupted: %w", context.Cause(ctx))})
 	}
 }
 

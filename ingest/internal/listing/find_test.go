@@ -165,9 +165,10 @@ func matches(pattern, name string) bool {
 }
 
 func TestFindStopsWhenCancelled(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := listing.Find(ctx, tree("x.tar"), "", tars); !errors.Is(err, context.Canceled) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cause := errors.New("enough")
+	cancel(cause)
+	if _, err := listing.Find(ctx, tree("x.tar"), "", tars); !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
 	}
 }

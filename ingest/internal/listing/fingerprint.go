@@ -34,7 +34,7 @@ func Fingerprints(ctx context.Context, fsys fs.FS, files []File) ([]string, erro
 			if ctx.Err() == nil {
 				prints[i] = fingerprint(fsys, file)
 			}
-			return ctx.Err()
+			return context.Cause(ctx)
 		})
 	}
 	return prints, group.Wait()

@@ -101,7 +101,7 @@ func gather(ctx context.Context, names []string, find func(context.Context, stri
 	group.SetLimit(walkers)
 	for i, name := range names {
 		if ctx.Err() != nil {
-			group.Go(ctx.Err)
+			group.Go(func() error { return context.Cause(ctx) })
 			break
 		}
 		group.Go(func() (err error) {

@@ -48,7 +48,7 @@ type folder struct {
 }
 
 func (w *walker) walk(ctx context.Context, dir *folder) error {
-	if err := ctx.Err(); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return err
 	}
 	if dir.depth > maxDepth {
