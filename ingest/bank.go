@@ -43,6 +43,7 @@ type bank struct {
 	used    int64 // bytes that count against the limit
 	spare   int64 // bytes on the shelves
 	shelves [classes][]*Buffer
+	idle    [classes]int // buffers of each shelf that this epoch has not needed
 }
 
 func newBank(limit int64) *bank {
@@ -52,11 +53,19 @@ func newBank(limit int64) *bank {
 }
 
 // open starts an epoch. What an interrupted one held is left to the collector.
+// So is what the last one did not need, or else each shelf would grow with its
+// worst moment ever, which to a soak looks like a leak.
 func (b *bank) open() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed, b.used = false, 0
 	b.busy.Store(0)
+	for class := range b.shelves {
+		for range b.idle[class] {
+			b.unshelve(class)
+		}
+		b.idle[class] = len(b.shelves[class])
+	}
 }
 
 // close turns away the readers that wait, and those to come.
@@ -153,6 +162,7 @@ func (b *bank) unshelve(class int) *Buffer {
 	buf := shelf[len(shelf)-1]
 	b.shelves[class] = slices.Delete(shelf, len(shelf)-1, len(shelf))
 	b.spare -= int64(len(buf.memory))
+	b.idle[class] = min(b.idle[class], len(shelf)-1)
 	return buf
 }
 
