@@ -25,6 +25,7 @@ import (
 func file(text string) fstest.MapFS { return fstest.MapFS{"a": {Data: []byte(text)}} }
 
 func open(tb testing.TB, fsys fs.FS, split bufio.SplitFunc) *recordfile.Source {
+	tb.Helper()
 	return formattest.Must(recordfile.Open(tb.Context(), fsys, split, recordfile.Options{}))
 }
 
@@ -104,7 +105,8 @@ func TestARecordWithNoEndIsRefusedAtTheLimit(t *testing.T) {
 	fsys := ingesttest.CountingFS(file(strings.Repeat("x", 8<<20)))
 	loader := formattest.Must(ingest.NewLoader(open(t, fsys, bufio.ScanLines), ingest.Slices[[]byte](), ingest.Options{MaxRecord: 100 << 10}))
 	var last error
-	for _, last = range loader.Epoch(t.Context(), 0) {
+	for _, err := range loader.Epoch(t.Context(), 0) {
+		last = err
 	}
 	if !errors.Is(last, ingest.ErrTooLarge) || fsys.BytesRead() > 1<<20 {
 		t.Errorf("%v, after %d bytes", last, fsys.BytesRead())
