@@ -45,37 +45,39 @@ const (
 // further along than the last block's.
 func idctPlain(dst []byte, row, stride int, blocks []block, step int, quant *block) {
 	for n := 0; n*step < len(blocks); n++ {
-		b := &blocks[n*step]
-		var columns [8][8]int16
+		coefs := &blocks[n*step]
+		var rows [8][8]int16
 		for v := range 8 {
-			in, q := (*[50]int16)(b[2*v:]), (*[50]int16)(quant[2*v:])
+			in, q := (*[50]int16)(coefs[2*v:]), (*[50]int16)(quant[2*v:])
 			if in[0]|in[1]|in[16]|in[17]|in[32]|in[33]|in[48]|in[49] == 0 {
 				continue
 			}
-			var out [8]int32
-			idct8(&out, &[8]int16{
-				in[0] * q[0], in[1] * q[1], in[16] * q[16], in[17] * q[17],
-				in[32] * q[32], in[33] * q[33], in[48] * q[48], in[49] * q[49],
-			}, rowBias)
-			for x, sum := range &out {
-				columns[x][v] = int16(min(max(sum>>rowShift, -1<<15), 1<<15-1))
-			}
+			a, b, c, d, e, f, g, h := idct8(in[0]*q[0], in[1]*q[1], in[16]*q[16], in[17]*q[17],
+				in[32]*q[32], in[33]*q[33], in[48]*q[48], in[49]*q[49], rowBias)
+			out := &rows[v]
+			out[0], out[1], out[2], out[3] = between(a), between(b), between(c), between(d)
+			out[4], out[5], out[6], out[7] = between(e), between(f), between(g), between(h)
 		}
-		*b = block{}
-		for x := range columns {
-			var out [8]int32
-			idct8(&out, &columns[x], columnBias)
-			for y, sum := range &out {
-				dst[n*stride+y*row+x] = byte(min(max(sum>>columnShift, 0), 255))
-			}
+		*coefs = block{}
+		for x := range 8 {
+			a, b, c, d, e, f, g, h := idct8(rows[0][x], rows[1][x], rows[2][x], rows[3][x],
+				rows[4][x], rows[5][x], rows[6][x], rows[7][x], columnBias)
+			out := dst[n*stride+x:]
+			out[0], out[row], out[2*row], out[3*row] = sample(a), sample(b), sample(c), sample(d)
+			out[4*row], out[5*row], out[6*row], out[7*row] = sample(e), sample(f), sample(g), sample(h)
 		}
 	}
 }
 
-// idct8 transforms eight frequencies, given in paired order.
-func idct8(out *[8]int32, in *[8]int16, bias int32) {
-	f0, f4, f2, f6 := int32(in[0]), int32(in[1]), int32(in[2]), int32(in[3])
-	f1, f3, f5, f7 := int32(in[4]), int32(in[5]), int32(in[6]), int32(in[7])
+// between scales a result of the first pass, and sample one of the second.
+func between(sum int32) int16 { return int16(min(max(sum>>rowShift, -1<<15), 1<<15-1)) }
+func sample(sum int32) byte   { return byte(min(max(sum>>columnShift, 0), 255)) }
+
+// idct8 transforms eight frequencies, given in paired order. They are not an
+// array, so that they stay in registers.
+func idct8(i0, i4, i2, i6, i1, i3, i5, i7 int16, bias int32) (_, _, _, _, _, _, _, _ int32) {
+	f0, f4, f2, f6 := int32(i0), int32(i4), int32(i2), int32(i6)
+	f1, f3, f5, f7 := int32(i1), int32(i3), int32(i5), int32(i7)
 	sum, difference := (f0+f4)*c4+bias, (f0-f4)*c4+bias
 	outer, inner := f2*c2+f6*c6, f2*c6-f6*c2
 	e0, e1, e2, e3 := sum+outer, difference+inner, difference-inner, sum-outer
@@ -83,5 +85,5 @@ func idct8(out *[8]int32, in *[8]int16, bias int32) {
 	o1 := f1*c3 - f3*c7 - f5*c1 - f7*c5
 	o2 := f1*c5 - f3*c1 + f5*c7 + f7*c3
 	o3 := f1*c7 - f3*c5 + f5*c3 - f7*c1
-	*out = [8]int32{e0 + o0, e1 + o1, e2 + o2, e3 + o3, e3 - o3, e2 - o2, e1 - o1, e0 - o0}
+	return e0 + o0, e1 + o1, e2 + o2, e3 + o3, e3 - o3, e2 - o2, e1 - o1, e0 - o0
 }
