@@ -56,3 +56,19 @@ func TestABusierMachineIsNoSlowdown(t *testing.T) {
 		}
 	}
 }
+
+func TestAMachineThatLosesItsCalmMomentsIsNoSlowdown(t *testing.T) {
+	times, waits := Series{Metric: iterationTime}, []Point{}
+	for i := range 200 {
+		at, took := time.Duration(i)*time.Second, 5.0
+		if i%4 == 0 {
+			took = 1 + float64(i)/50
+		}
+		times.Points = append(times.Points, Point{Time: at, Iteration: i, Value: took})
+		waits = append(waits, Point{Time: at, Value: 100 - 100/took})
+	}
+	f := Judge(times)
+	if excused := excuseSlowdown(f, waits); f.Verdict != Growing || excused.Verdict != "" {
+		t.Errorf("%s, and with the waits: %s", f.Reason, excused.Reason)
+	}
+}

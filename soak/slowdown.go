@@ -22,9 +22,16 @@ func excuseSlowdown(f Finding, waits []Point) Finding {
 		// A few long iterations are a sound soak of everything else.
 		return Finding{Reason: "is not judged: it " + f.Reason}
 	}
-	if t := f.Trend; f.Verdict == Growing {
-		margin := (t.To - t.From) / 4
-		start, end := t.Start*running(waits, t.From-margin, t.From+margin), t.End*running(waits, t.To-margin, t.To)
+	if f.Verdict != Growing {
+		return f
+	}
+	// The trend is that of the quickest iterations, which are those of the machine's
+	// calmest moments. So it is no fault if those went away, even at the same usual load.
+	t := f.Trend
+	margin := (t.To - t.From) / 4
+	for _, percentile := range []float64{10, 50} {
+		start := t.Start * running(waits, percentile, t.From-margin, t.From+margin)
+		end := t.End * running(waits, percentile, t.To-margin, t.To)
 		if (end-start)/end < (t.End-t.Start)/t.End/2 { // less than half of the slowdown is left
 			return Finding{Trend: t, Reason: "is not judged: it rose with the wait for a CPU, as the machine grew busier"}
 		}
@@ -32,8 +39,8 @@ func excuseSlowdown(f Finding, waits []Point) Finding {
 	return f
 }
 
-// running is the usual share of a stretch of time that was not spent waiting for a CPU.
-func running(waits []Point, from, to time.Duration) float64 {
+// running is the share of a stretch of time that was not spent waiting for a CPU, at a percentile of the waits.
+func running(waits []Point, percentile float64, from, to time.Duration) float64 {
 	var percents []float64
 	for _, p := range waits {
 		if p.Time >= from && p.Time <= to {
@@ -41,5 +48,5 @@ func running(waits []Point, from, to time.Duration) float64 {
 		}
 	}
 	slices.Sort(percents)
-	return 1 - stats.Percentile(percents, 50)/100
+	return 1 - stats.Percentile(percents, percentile)/100
 }
