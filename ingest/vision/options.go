@@ -8,9 +8,9 @@ import (
 	"github.com/millrace/millrace/ingest/internal/colour"
 )
 
-// DefaultMaxPixels is the default limit on an image's width times its height. A
+// defaultMaxPixels is the default limit on an image's width times its height. A
 // 200-megapixel photo is within it.
-const DefaultMaxPixels = 1 << 28
+const defaultMaxPixels = 1 << 28
 
 // Options configures [Batches] and [Decode]. The zero value gives upright images
 // as bytes, channels first.
@@ -24,7 +24,7 @@ type Options struct {
 	// data says, as torchvision and TensorFlow do.
 	IgnoreOrientation bool
 	// MaxPixels refuses a larger image, with [ingest.ErrTooLarge], before anything
-	// is allocated for it. The default is [DefaultMaxPixels].
+	// is allocated for it. The default is 2^28.
 	MaxPixels int64
 
 	// IndexBudget is the size of the index, in bytes, all of it taken at the first
@@ -62,7 +62,7 @@ func newRecipe(t Transform, opts Options) (*recipe, error) {
 	case opts.MaxPixels < 0 || opts.IndexBudget < 0:
 		return nil, errors.New("MaxPixels and IndexBudget cannot be negative")
 	}
-	opts.MaxPixels = cmp.Or(opts.MaxPixels, DefaultMaxPixels)
+	opts.MaxPixels = cmp.Or(opts.MaxPixels, defaultMaxPixels)
 	scalings, err := opts.Normalize.scalings(opts.ChannelsLast)
 	return &recipe{opts, t, scalings}, cmp.Or(t.check(), err)
 }
