@@ -90,8 +90,12 @@ func (d *driver) follow(ctx context.Context) (err error) {
 }
 
 func (d *driver) soak(ctx context.Context) (err error) {
+	// Members that finish one after another leave their reports one after another, which is no leak.
+	members := float64(len(d.Members))
+	limits := map[string]soak.Limits{"dir_bytes": {MinGrowth: members * (1 << 20)}, "dir_files": {MinGrowth: members * 4}}
 	d.own, err = judged(soak.Run(ctx, func(ctx context.Context, _ int) error { return d.group.Wait(ctx) }, soak.Options{
 		Name: "driver", Iterations: 1, ExcludeChildren: true, Dirs: []string{d.group.Dir()}, JournalDir: d.work("journals"),
+		Limits: limits,
 		Progress: func(p soak.Progress) {
 			epochs, _ := os.ReadFile(d.work(progressName)) // there is none at first
 			d.env.Progress("%s of %d epochs, %s", cmp.Or(string(epochs), "0"), d.Epochs, p.Elapsed.Round(time.Second))

@@ -88,6 +88,12 @@ func TestTheDefaultRunPasses(t *testing.T) {
 	if e.Images != 50*generatedPhotos {
 		t.Errorf("%d images, want %d", e.Images, 50*generatedPhotos)
 	}
+	for _, name := range []string{"dir_bytes:job", "dir_files:job"} { // however far apart the trainers finish
+		s, _ := e.report.Subjects[0].Lookup(name)
+		if growth := s.Points[len(s.Points)-1].Value - s.Points[len(s.Points)/2].Value; growth >= s.MinGrowth {
+			t.Errorf("finishing added %v to %s, and %v counts as a leak", growth, name, s.MinGrowth)
+		}
+	}
 	left, _ := filepath.Glob(filepath.Join(out, "*"))
 	if len(left) != 4 || !slices.Contains(left, filepath.Join(out, "report.html")) {
 		t.Errorf("it left %q, want the four forms of the report", left)
