@@ -76,7 +76,7 @@ func TestASimulationThatWouldBeKilledForMemoryIsRefused(t *testing.T) {
 	if err := checkMemory(1000, 512<<20); err != nil {
 		t.Error(err)
 	}
-	if err := checkMemory(5000, 512<<20); err == nil || !strings.Contains(err.Error(), "-groups 2048 or fewer") {
+	if err := checkMemory(5000, 512<<20); err == nil || !strings.Contains(err.Error(), "-groups 1365 or fewer") {
 		t.Error(err)
 	}
 }

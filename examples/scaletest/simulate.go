@@ -19,7 +19,7 @@ import (
 
 const (
 	nodeCPUs    = 4
-	groupMemory = 256 << 10 // that the simulation really takes
+	groupMemory = 384 << 10 // what the simulation takes, and half as much again for the collector's worst moment
 )
 
 // A model is the cluster that the fake stands for.
@@ -68,7 +68,7 @@ func (m model) simulate(ctx context.Context, groups int, opts clustertest.ScaleO
 // checkMemory refuses a simulation that the kernel would kill.
 func checkMemory(groups int, memory int64) error {
 	if need := int64(groups) * groupMemory; need > memory {
-		return cli.BadInput(fmt.Errorf("simulating %d groups takes about %s, and there is %s here: give -groups %d or fewer",
+		return cli.BadInput(fmt.Errorf("simulating %d groups may take %s, and there is %s here: give -groups %d or fewer",
 			groups, humanize.IBytes(uint64(need)), humanize.IBytes(uint64(memory)), memory/groupMemory))
 	}
 	return nil
