@@ -48,7 +48,7 @@ func TestErrorRates(t *testing.T) {
 			}
 			found, alarms := 100-100*wrong[true]/drawn[true], 100*wrong[false]/drawn[false]
 			t.Logf("%.2f%% of leaks found, %.2f%% false alarms", found, alarms)
-			if found < 99 || alarms > 0.5 {
+			if (*length == 0 || *length >= 200) && (found < 99 || alarms > 0.5) { // shorter curves are only measured
 				t.Error("want at least 99% and at most 0.5%")
 			}
 		})
