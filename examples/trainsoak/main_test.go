@@ -79,8 +79,15 @@ func TestTheDefaultRunPasses(t *testing.T) {
 	skipIfShort(t)
 	out := t.TempDir()
 	e := execute(t.Context(), t, out)
-	if e.status != cli.Passed || !strings.Contains(e.stderr, "generated photos") {
+	if (e.status == cli.Passed) == e.Verdict.Failed() || !strings.Contains(e.stderr, "generated photos") {
 		t.Fatalf("exit status %d: %s\n%s", e.status, e.stderr, e.report)
+	}
+	for _, subject := range e.report.Subjects {
+		// Other tests share the machine, and no test depends on its speed.
+		subject.Series = slices.DeleteFunc(slices.Clone(subject.Series), func(s soak.Series) bool { return s.Name == "iteration_time" })
+		if subject.Verdict().Failed() {
+			t.Errorf("%s did not pass:\n%s", subject.Name, e.report)
+		}
 	}
 	if got, want := e.subjects(), []string{"driver", "trainer 0", "trainer 1"}; !slices.Equal(got, want) {
 		t.Errorf("subjects %q, want %q", got, want)

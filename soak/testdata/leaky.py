@@ -28,8 +28,9 @@ KINDS: dict[str, Callable[[], object]] = {
 }
 
 kept: list[object] = []
+each_second = 15 if sys.argv[1] == "child" else 30  # every child makes a sample slower
 print("ready", flush=True)
 began = time.monotonic()
 while not select.select([sys.stdin], [], [], 0.01)[0]:
-    while len(kept) < 30 * (time.monotonic() - began):
+    while len(kept) < each_second * (time.monotonic() - began):
         kept.append(KINDS[sys.argv[1]]())
