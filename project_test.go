@@ -51,7 +51,6 @@ func TestHeavyDependenciesStayInTheirOwnPackages(t *testing.T) {
 		"gocloud.dev/":           {"ingest/blobfs"},
 		"github.com/aws/":        nil,
 		"github.com/parquet-go/": {"ingest/parquet", "examples/"},
-		"gonum.org/v1/plot":      {"soak/htmlreport", "examples/"},
 	}
 	for name, deps := range imports(t, "Deps", "./...") {
 		for heavy, users := range allowed {

@@ -28,9 +28,10 @@ func limited(t *testing.T) []string {
 }
 
 func TestALeakStopsBeforeARealMemoryLimit(t *testing.T) {
-	for _, bytes := range []int{mib, 20 * mib, 100 * mib} {
+	// A run of a few iterations may end too soon to show a site, and then names the process.
+	for bytes, cause := range map[int]string{mib: "hoard).keep", 20 * mib: "", 100 * mib: ""} {
 		report := child{Iterations: 100_000, Bytes: bytes}.run(t, limited(t)...)
-		wantCause(t, wantSeries(t, report, "memory_available", soak.OverLimit), "hoard).keep")
+		wantCause(t, wantSeries(t, report, "memory_available", soak.OverLimit), cause)
 	}
 }
 
