@@ -47,7 +47,7 @@ var obey = cluster.NewTask("obey", func(ctx context.Context, o orders) (int, err
 	for i := 0; o.Litter && i < 2; i++ {
 		child := exec.Command("sleep", "600")
 		child.SysProcAttr = &syscall.SysProcAttr{Setpgid: i == 1 && runtime.GOOS == "linux"}
-		if err := errors.Join(child.Start(), os.WriteFile(filepath.Join(os.TempDir(), "litter"), nil, 0o400)); err != nil {
+		if err := errors.Join(child.Start(), os.WriteFile(filepath.Join(os.TempDir(), fmt.Sprint("litter", i)), nil, 0o400)); err != nil {
 			return 0, err
 		}
 		pids = fmt.Append(pids, " ", child.Process.Pid)
