@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/millrace/millrace/cluster/clustertest"
 	"github.com/millrace/millrace/examples/internal/cli"
+	"github.com/millrace/millrace/examples/internal/cli/clitest"
 )
 
 func TestMain(m *testing.M) {
@@ -26,16 +26,9 @@ type output struct {
 	Seconds   struct{ P50, P90, P99 float64 } `json:"ready_seconds"`
 }
 
-func scaletest(t *testing.T, status int, args ...string) (out output) {
+func scaletest(t *testing.T, status int, args ...string) output {
 	t.Helper()
-	var stdout, stderr bytes.Buffer
-	if got := program.Exec(t.Context(), append(args, "-json"), &stdout, &stderr); got != status {
-		t.Fatalf("%q: exit status %d, want %d: %s", args, got, status, &stderr)
-	}
-	if err := json.Unmarshal(stdout.Bytes(), &out); err != nil {
-		t.Fatalf("%q printed %q: %v", args, &stdout, err)
-	}
-	return out
+	return clitest.JSON[output](t, program, status, args...)
 }
 
 func TestPreloadingShortensTheSimulatedWait(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/examples/internal/cli"
+	"github.com/millrace/millrace/examples/internal/cli/clitest"
 	"github.com/millrace/millrace/internal/proctree"
 )
 
@@ -40,16 +41,9 @@ type output struct {
 	Error       string
 }
 
-func sweep(t *testing.T, status int, args ...string) (out output) {
+func sweep(t *testing.T, status int, args ...string) output {
 	t.Helper()
-	var stdout, stderr bytes.Buffer
-	if got := program.Exec(t.Context(), append(args, "-json"), &stdout, &stderr); got != status {
-		t.Fatalf("%q: exit status %d, want %d: %s", args, got, status, &stderr)
-	}
-	if err := json.Unmarshal(stdout.Bytes(), &out); err != nil {
-		t.Fatalf("%q printed %q: %v", args, &stdout, err)
-	}
-	return out
+	return clitest.JSON[output](t, program, status, args...)
 }
 
 func TestTheSieveAgreesWithAPrimalityTest(t *testing.T) {
