@@ -67,3 +67,9 @@ func (p pace) worthWaiting(cost time.Duration, samples int) bool {
 	behind := p.opts.Iterations > 0 && samples*p.opts.Iterations <= costlySamples*p.iterations
 	return cost <= slowProbe || cost <= patience && (behind || 10*costlySamples*cost < p.length())
 }
+
+// grownByHalf says whether the run is half as long again as it was at last, in time and in
+// iterations. A count of samples cannot tell, for they crowd together as a limit comes near.
+func (p pace) grownByHalf(last request) bool {
+	return 2*p.elapsed >= 3*last.time && 2*p.iterations >= 3*last.iteration
+}

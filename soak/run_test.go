@@ -244,3 +244,22 @@ func TestAWeekTakesBoundedMemoryAndKeepsItsLeakAndItsPeak(t *testing.T) {
 		t.Errorf("%d points of %d samples, peak %v: %s", len(s.Points), s.Samples, peak, report)
 	}
 }
+
+func TestCausesCoverMostOfARunWhoseSamplesCrowdAtTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit = 10*3600 + 380
+		leak := script("leak", soaktest.Leak(3600))
+		leak.Metric.Max = limit
+		opts := scripted(400, leak)
+		opts.Every = time.Hour
+		report, _ := soak.Run(t.Context(), func(ctx context.Context, i int) error {
+			if i < 20 {
+				return sleep(ctx, 30*time.Minute)
+			}
+			return sleep(ctx, 1100*time.Millisecond)
+		}, opts)
+		if causes := wantSeries(t, report, "leak", soak.OverLimit).Causes; len(causes) != 1 || causes[0].Growth < limit/2 {
+			t.Errorf("the causes are %v, want one of over %d", causes, limit/2)
+		}
+	})
+}

@@ -16,8 +16,8 @@ func (s *session) ask(stations []*station, all bool) []*station {
 			continue
 		}
 		r := request{time: now.elapsed, iteration: now.iterations, sample: true}
-		if st.samples++; st.samples >= st.nextExplain {
-			r.explain, st.nextExplain = true, max(4, st.samples*3/2)
+		if st.samples++; st.samples >= st.nextExplain && now.grownByHalf(st.explained) {
+			r.explain, st.explained, st.nextExplain = true, r, max(4, st.samples*3/2)
 		}
 		st.start(r)
 		asked = append(asked, st)

@@ -29,6 +29,7 @@ type station struct {
 	// Only the session's goroutine uses these.
 	busy        bool
 	asked       request
+	explained   request // the last that asked for breakdowns
 	samples     int
 	nextExplain int
 	costs       [2]time.Duration // of the last two samples
