@@ -13,7 +13,7 @@ import (
 type Batch[B any] struct {
 	Data B
 	// Len is the number of records in Data. It is below the batch size, even
-	// zero, at the end of an epoch and where records were skipped.
+	// zero, at the end of an epoch and where records were dropped.
 	Len int
 
 	lender lender

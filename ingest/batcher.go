@@ -17,7 +17,7 @@ type Batcher[T, B any] interface {
 	// error makes the record a bad one.
 	Put(ctx context.Context, batch B, slot int, key Key, value T) error
 
-	// Keep is called when only some slots were filled: after skips, and at the
+	// Keep is called when only some slots were filled: after drops, and at the
 	// end of an epoch. It moves those slots (ascending, possibly none) to the
 	// front and returns a shorter view of them. The batch itself must stay
 	// usable at its full size, since that is what the loader fills again.

@@ -34,18 +34,18 @@ func benchmarkEpochs[T, B any](b *testing.B, src ingest.Source[T], batcher inges
 	b.Helper()
 	b.ReportAllocs()
 	loader := must(ingest.NewLoader(src, batcher, o))
-	rows, epoch := 0, 0
+	records, epoch := 0, 0
 	for b.Loop() {
 		for batch, err := range loader.Epoch(b.Context(), epoch) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			rows += batch.Len
+			records += batch.Len
 			batch.Release()
 		}
 		epoch++
 	}
-	b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "rows/s")
+	b.ReportMetric(float64(records)/b.Elapsed().Seconds(), "records/s")
 }
 
 // An operation is an epoch of ten million records.

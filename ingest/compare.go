@@ -17,7 +17,7 @@ var ErrSlower = errors.New("slower than the baseline")
 // A Comparison is the rate of a run beside that of a baseline.
 type Comparison struct {
 	Epochs int `json:"epochs"` // how many were compared
-	// Change is the median over the epochs: -0.2 means a fifth fewer rows a second.
+	// Change is the median over the epochs: -0.2 means a fifth fewer records a second.
 	Change float64 `json:"change"`
 	// Noise is the largest fall that is not taken for a regression.
 	Noise float64 `json:"noise"`
@@ -35,10 +35,10 @@ func Compare(baseline, current []Stats) (Comparison, error) {
 		return Comparison{}, errors.New("ingest: there are no epochs to compare")
 	}
 	for i := range ratios {
-		if baseline[i].RowsPerSecond() <= 0 {
+		if baseline[i].RecordsPerSecond() <= 0 {
 			return Comparison{}, fmt.Errorf("ingest: epoch %d of the baseline has no rate", i)
 		}
-		ratios[i] = math.Log(max(current[i].RowsPerSecond()/baseline[i].RowsPerSecond(), 1e-9))
+		ratios[i] = math.Log(max(current[i].RecordsPerSecond()/baseline[i].RecordsPerSecond(), 1e-9))
 	}
 	change := median(ratios)
 	for i := range ratios {
@@ -58,7 +58,7 @@ func Compare(baseline, current []Stats) (Comparison, error) {
 }
 
 func (c Comparison) String() string {
-	return fmt.Sprintf("%+.1f%% rows/s in %s, with noise of %.1f%%", 100*c.Change, english.Plural(c.Epochs, "epoch", ""), 100*c.Noise)
+	return fmt.Sprintf("%+.1f%% records/s in %s, with noise of %.1f%%", 100*c.Change, english.Plural(c.Epochs, "epoch", ""), 100*c.Noise)
 }
 
 // median sorts values.

@@ -39,5 +39,5 @@
 //     ranks, and with the remaining records on any others.
 //   - Memory stays within Options.Budget, however slow the consumer is.
 //   - A bad record stops the epoch with its part and position, unless
-//     Options.Skip allows it. Nothing is left out unreported.
+//     Options.Drop allows it. Nothing is left out unreported.
 package ingest

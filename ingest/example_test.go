@@ -67,7 +67,7 @@ func ExampleMap() {
 	parse := func(_ context.Context, _ ingest.Key, line string) (int, error) { return strconv.Atoi(line) }
 	loader, err := ingest.NewLoader(lines, ingest.Map(parse, ingest.Slices[int]()), ingest.Options{
 		BatchSize: 3,
-		Skip:      ingest.Skip{Count: 10, Report: func(err error) { fmt.Println(err) }},
+		Drop:      ingest.Drop{Count: 10, Report: func(err error) { fmt.Println(err) }},
 	})
 	if err != nil {
 		log.Fatal(err)
@@ -171,13 +171,13 @@ func ExampleBuildIndex() {
 }
 
 func ExampleCompare() {
-	lastNight := []ingest.Stats{{Rows: 6000, Elapsed: time.Second}}
-	tonight := []ingest.Stats{{Rows: 6000, Elapsed: 2 * time.Second}}
+	lastNight := []ingest.Stats{{Records: 6000, Elapsed: time.Second}}
+	tonight := []ingest.Stats{{Records: 6000, Elapsed: 2 * time.Second}}
 	if _, err := ingest.Compare(lastNight, tonight); errors.Is(err, ingest.ErrSlower) {
 		fmt.Println(err)
 	}
 	// Output:
-	// ingest: slower than the baseline: -50.0% rows/s in 1 epoch, with noise of 15.0%
+	// ingest: slower than the baseline: -50.0% records/s in 1 epoch, with noise of 15.0%
 }
 
 // texts is a source whose parts are texts, and whose records are their lines.

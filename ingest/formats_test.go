@@ -308,18 +308,18 @@ func TestAFileThatFailsHalfWayCostsOnlyItsOwnRecords(t *testing.T) {
 				t.Fatalf("got %v", err)
 			}
 
-			seen, o := tally{}, ingest.Options{Shuffle: true, Ranks: 3, Index: index, Skip: ingest.Skip{Share: 1}}
-			var skipped int64
+			seen, o := tally{}, ingest.Options{Shuffle: true, Ranks: 3, Index: index, Drop: ingest.Drop{Share: 1}}
+			var dropped int64
 			for o.Rank = range o.Ranks {
 				loader := d.open(t, o)
 				batches := take(t, loader, 0, all)
 				if seen.add(batches); len(batches) != 4 {
 					t.Errorf("rank %d got %d batches", o.Rank, len(batches))
 				}
-				skipped += loader.Stats().Skipped
+				dropped += loader.Stats().Dropped
 			}
-			if skipped == 0 || int64(len(seen))+skipped != int64(len(d.ids)) {
-				t.Errorf("of %d records, %d came and %d were skipped", len(d.ids), len(seen), skipped)
+			if dropped == 0 || int64(len(seen))+dropped != int64(len(d.ids)) {
+				t.Errorf("of %d records, %d came and %d were dropped", len(d.ids), len(seen), dropped)
 			}
 			for _, r := range d.ids {
 				if seen[r] != 1 && r.Part != 1 {

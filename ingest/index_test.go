@@ -17,7 +17,7 @@ import (
 // scanned returns how many parts one of two ranks has to count.
 func scanned(t *testing.T, src ingest.Source[int], index *ingest.Index) int {
 	t.Helper()
-	loader := numberLoader(src, ingest.Options{Ranks: 2, Index: index, Skip: ingest.Skip{Share: 1}})
+	loader := numberLoader(src, ingest.Options{Ranks: 2, Index: index, Drop: ingest.Drop{Share: 1}})
 	take(t, loader, 0, all)
 	return loader.Stats().ScannedParts
 }

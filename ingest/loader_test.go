@@ -47,7 +47,7 @@ func TestWrongOptionsAreNamed(t *testing.T) {
 		"Options.Budget is -1":    {Budget: -1},
 		"numbered 0 to 1":         {Rank: 2, Ranks: 2},
 		"Options.Rank is 1":       {Rank: 1},
-		"Skip.Share":              {Skip: ingest.Skip{Share: math.NaN()}},
+		"Drop.Share":              {Drop: ingest.Drop{Share: math.NaN()}},
 		"an empty State":          {Resume: make([]ingest.State, 1)},
 	} {
 		_, err := ingest.NewLoader(numbers(1, 1), ingest.Slices[int](), o)
@@ -58,7 +58,7 @@ func TestWrongOptionsAreNamed(t *testing.T) {
 }
 
 func TestLimitsCanBeLifted(t *testing.T) {
-	o := ingest.Options{Shuffle: true, Ranks: 2, Budget: math.MaxInt64, MaxRecord: math.MaxInt64, Skip: ingest.Skip{Count: math.MaxInt64}}
+	o := ingest.Options{Shuffle: true, Ranks: 2, Budget: math.MaxInt64, MaxRecord: math.MaxInt64, Drop: ingest.Drop{Count: math.MaxInt64}}
 	d := (&paged{counts: repeat(2, 50), size: fixed(100), uncounted: true}).dataset(false)
 	if got := must(drain(t.Context(), d.open(t, o))); len(got) != 50 {
 		t.Errorf("got %d records", len(got))
@@ -130,7 +130,7 @@ func TestAPanicComesBackAsAnErrorWithItsStack(t *testing.T) {
 	})
 	loaders["progress"] = numberLoader(numbers(1, 1), ingest.Options{Progress: func(ingest.Progress) { panic("out of luck") }})
 	loaders["report"] = numberLoader(numbers(1, 1).BadRecord(0, 0, errSmudged), ingest.Options{
-		Skip: ingest.Skip{Count: 1, Report: func(error) { panic("out of luck") }},
+		Drop: ingest.Drop{Count: 1, Report: func(error) { panic("out of luck") }},
 	})
 	for stage, loader := range loaders {
 		t.Run(stage, func(t *testing.T) {
@@ -171,8 +171,8 @@ func TestALoaderRunsOneEpochAtATime(t *testing.T) {
 		mentions(t, err, "already in an epoch")
 		mentions(t, loader.Resume(), "already in an epoch")
 	}
-	if rows := loader.Stats().Rows; rows != 40 {
-		t.Errorf("the epoch had %d rows", rows)
+	if records := loader.Stats().Records; records != 40 {
+		t.Errorf("the epoch had %d records", records)
 	}
 }
 
@@ -184,7 +184,7 @@ func TestOtherGoroutinesCanWatchAndRelease(t *testing.T) {
 		check(err)
 		others.Go(func() {
 			batch.Release()
-			if stored(t, loader.State()).Epoch() > 1 || loader.Stats().Rows < 8 || must(loader.Batches(t.Context())) != 100 {
+			if stored(t, loader.State()).Epoch() > 1 || loader.Stats().Records < 8 || must(loader.Batches(t.Context())) != 100 {
 				t.Error("the loader is not where it should be")
 			}
 		})
@@ -235,7 +235,7 @@ func TestProgressIsSparingAndEndsAtTheTotal(t *testing.T) {
 }
 
 func TestAWrongCountIsAnErrorAndNotALoss(t *testing.T) {
-	_, err := drain(t.Context(), numberLoader(relist(numbers(1, 10), func(p *ingest.Part) { p.Records-- }), ingest.Options{Skip: ingest.Skip{Share: 1}}))
+	_, err := drain(t.Context(), numberLoader(relist(numbers(1, 10), func(p *ingest.Part) { p.Records-- }), ingest.Options{Drop: ingest.Drop{Share: 1}}))
 	if mentions(t, err, "part-0 has more than the 9 records"); !errors.Is(err, ingest.ErrChanged) {
 		t.Errorf("%v is not ErrChanged", err)
 	}

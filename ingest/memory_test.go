@@ -84,8 +84,8 @@ func TestRecordsLargerThanTheBudgetPassOneAtATime(t *testing.T) {
 				loader := must(ingest.NewLoader(src, keys(idOf, true), o))
 				var ahead int64
 				allocated := allocations(func() { ahead = mostAhead(t, loader, src.yielded.Load) })
-				if rows := loader.Stats().Rows; rows != 32 || allocated > 6*huge || ahead == 0 {
-					t.Errorf("shuffle %t, %d in a part: %d records took %d bytes", shuffle, records, rows, allocated)
+				if got := loader.Stats().Records; got != 32 || allocated > 6*huge || ahead == 0 {
+					t.Errorf("shuffle %t, %d in a part: %d records took %d bytes", shuffle, records, got, allocated)
 				}
 			})
 		}

@@ -25,10 +25,10 @@ type meter struct {
 
 // A receipt is a batch as the meter sees it.
 type receipt struct {
-	end                    mark
-	rows, skipped, lostNow int
-	bytes                  int64
-	waited                 time.Duration
+	end                       mark
+	records, dropped, lostNow int
+	bytes                     int64
+	waited                    time.Duration
 }
 
 func (m *meter) begin(epoch int, start saved) {
@@ -60,9 +60,9 @@ func (m *meter) received(r receipt) {
 		m.waits.Add(r.waited)
 	}
 	s.Batches++
-	s.Rows += int64(r.rows)
+	s.Records += int64(r.records)
 	s.Bytes += r.bytes
-	s.Skipped += int64(r.skipped)
+	s.Dropped += int64(r.dropped)
 	s.LostParts += r.lostNow
 }
 
@@ -85,7 +85,7 @@ func (m *meter) state() saved {
 	if m.moved {
 		s.At = m.last.position()
 		s.At.Batches = m.start.At.Batches + m.current.Batches
-		s.At.Skipped = m.start.At.Skipped + m.current.Skipped
+		s.At.Dropped = m.start.At.Dropped + m.current.Dropped
 	}
 	return s
 }

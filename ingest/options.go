@@ -58,8 +58,8 @@ type Options struct {
 	// Zero means [DefaultMaxRecord].
 	MaxRecord int64
 
-	// Skip says how many bad records an epoch may leave out.
-	Skip Skip
+	// Drop says how many bad records an epoch may leave out.
+	Drop Drop
 	// Index holds record counts that the format lacks. It spares a scan when
 	// there are several ranks.
 	Index *Index
@@ -72,7 +72,7 @@ type Options struct {
 	// Progress is called on the consumer's goroutine, up to ten times a second
 	// and at the end of an epoch.
 	Progress func(Progress)
-	// Logger is told of scans and skipped records.
+	// Logger is told of scans and dropped records.
 	Logger *slog.Logger
 }
 
@@ -107,7 +107,7 @@ func (o Options) withDefaults() (Options, error) {
 		{"Prefetch", int64(o.Prefetch), mostCount},
 		{"Budget", o.Budget, math.MaxInt64},
 		{"MaxRecord", o.MaxRecord, math.MaxInt64},
-		{"Skip.Count", o.Skip.Count, math.MaxInt64},
+		{"Drop.Count", o.Drop.Count, math.MaxInt64},
 	} {
 		if field.value < 0 || field.value > field.most {
 			return o, fmt.Errorf("ingest: Options.%s is %d, which is not between 0 and %d", field.name, field.value, field.most)
@@ -124,8 +124,8 @@ func (o Options) withDefaults() (Options, error) {
 	if o.Rank < 0 || o.Rank >= o.Ranks {
 		return o, fmt.Errorf("ingest: Options.Rank is %d, but %d ranks are numbered 0 to %d", o.Rank, o.Ranks, o.Ranks-1)
 	}
-	if ok := o.Skip.Share >= 0 && o.Skip.Share <= 1; !ok {
-		return o, errors.New("ingest: Options.Skip.Share must be between 0 and 1")
+	if ok := o.Drop.Share >= 0 && o.Drop.Share <= 1; !ok {
+		return o, errors.New("ingest: Options.Drop.Share must be between 0 and 1")
 	}
 	return o, nil
 }

@@ -100,10 +100,10 @@ func named(err error) error {
 	return err
 }
 
-// consume runs on the consumer's goroutine, so that skips and the state follow
+// consume runs on the consumer's goroutine, so that drops and the state follow
 // what was received.
 func (p *pipeline[T, B]) consume(ctx context.Context, yield func(Batch[B], error) bool) error {
-	skips := newSkips(p.opts, p.plan)
+	drops := newDrops(p.opts, p.plan)
 	batches := p.plan.start.At.Batches
 	var leases []*lease[T, B]
 	for {
@@ -116,7 +116,7 @@ func (p *pipeline[T, B]) consume(ctx context.Context, yield func(Batch[B], error
 			return context.Cause(ctx)
 		}
 		if !ok {
-			return errors.Join(skips.finish(), p.progress(batches))
+			return errors.Join(drops.finish(), p.progress(batches))
 		}
 		waited := time.Since(asked)
 
@@ -126,7 +126,7 @@ func (p *pipeline[T, B]) consume(ctx context.Context, yield func(Batch[B], error
 				return context.Cause(ctx)
 			}
 			slices.SortFunc(l.failed, func(a, b failure) int { return a.slot - b.slot })
-			lost, err := skips.judge(l.failed, int64(l.slots))
+			lost, err := drops.judge(l.failed, int64(l.slots))
 			if err != nil {
 				return err
 			}

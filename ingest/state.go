@@ -52,7 +52,7 @@ type saved struct {
 type position struct {
 	Done    bool
 	Batches int64
-	Skipped int64
+	Dropped int64
 	// Reading goes on at the cursors in Open, then with the spans from Next.
 	Open []cursor
 	Next int

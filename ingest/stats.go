@@ -14,9 +14,9 @@ import (
 type Stats struct {
 	Epoch     int
 	Batches   int64
-	Rows      int64 // records received
+	Records   int64 // received
 	Bytes     int64 // the sum of their sizes
-	Skipped   int64 // records, those of lost parts included
+	Dropped   int64 // records, those of lost parts included
 	LostParts int   // parts that could not be read to their end
 
 	Elapsed    time.Duration
@@ -33,9 +33,9 @@ type Stats struct {
 	Workers      int           // how many of them had a CPU to run on
 }
 
-// RowsPerSecond returns the rate over the whole epoch, with the wait for the
+// RecordsPerSecond returns the rate over the whole epoch, with the wait for the
 // first batch.
-func (s Stats) RowsPerSecond() float64 { return s.rate(s.Rows) }
+func (s Stats) RecordsPerSecond() float64 { return s.rate(s.Records) }
 
 func (s Stats) rate(n int64) float64 {
 	if s.Elapsed <= 0 {
@@ -74,9 +74,9 @@ func (s Stats) String() string {
 		}
 		return d.Round(unit)
 	}
-	fmt.Fprintf(&b, "epoch %d: %d rows, %s, in %v: %.0f rows/s", s.Epoch, s.Rows, bytesText(s.Bytes), round(s.Elapsed), s.RowsPerSecond())
-	if s.Skipped > 0 {
-		fmt.Fprintf(&b, "\n  records skipped: %d; parts cut short: %d", s.Skipped, s.LostParts)
+	fmt.Fprintf(&b, "epoch %d: %d records, %s, in %v: %.0f records/s", s.Epoch, s.Records, bytesText(s.Bytes), round(s.Elapsed), s.RecordsPerSecond())
+	if s.Dropped > 0 {
+		fmt.Fprintf(&b, "\n  records dropped: %d; parts cut short: %d", s.Dropped, s.LostParts)
 	}
 	fmt.Fprintf(&b, "\n  waited %v for the first batch; for the others p50 %v, p90 %v, p99 %v, max %v",
 		round(s.FirstBatch), round(s.WaitP50), round(s.WaitP90), round(s.WaitP99), round(s.WaitMax))
@@ -90,44 +90,44 @@ func (s Stats) String() string {
 }
 
 // Benchmark returns one line in the format of go test -bench, which benchstat
-// reads. An operation is a row. Print a line for each epoch, to give it samples.
+// reads. An operation is a record. Print a line for each epoch, to give it samples.
 func (s Stats) Benchmark(name string) string {
 	name = strings.Join(strings.Fields(name), "_")
-	rows := max(s.Rows, 1)
-	return fmt.Sprintf("BenchmarkIngest/%s\t%d\t%.1f ns/op\t%.2f MB/s\t%.0f rows/s\t%d first-batch-ns\t%d p99-wait-ns",
-		name, rows, float64(s.Elapsed)/float64(rows), s.rate(s.Bytes)/1e6, s.RowsPerSecond(), s.FirstBatch, s.WaitP99)
+	records := max(s.Records, 1)
+	return fmt.Sprintf("BenchmarkIngest/%s\t%d\t%.1f ns/op\t%.2f MB/s\t%.0f records/s\t%d first-batch-ns\t%d p99-wait-ns",
+		name, records, float64(s.Elapsed)/float64(records), s.rate(s.Bytes)/1e6, s.RecordsPerSecond(), s.FirstBatch, s.WaitP99)
 }
 
 const statsVersion = 1
 
 // statsJSON points at the fields of a Stats, to read or to write them.
 type statsJSON struct {
-	Version       int               `json:"version"`
-	Epoch         *int              `json:"epoch"`
-	Batches       *int64            `json:"batches"`
-	Rows          *int64            `json:"rows"`
-	Bytes         *int64            `json:"record_bytes"`
-	Skipped       *int64            `json:"skipped"`
-	LostParts     *int              `json:"lost_parts"`
-	Elapsed       *seconds.Duration `json:"elapsed_seconds"`
-	FirstBatch    *seconds.Duration `json:"first_batch_seconds"`
-	Wait          *seconds.Duration `json:"wait_seconds"`
-	WaitP50       *seconds.Duration `json:"wait_p50_seconds"`
-	WaitP90       *seconds.Duration `json:"wait_p90_seconds"`
-	WaitP99       *seconds.Duration `json:"wait_p99_seconds"`
-	WaitMax       *seconds.Duration `json:"wait_max_seconds"`
-	ScannedParts  *int              `json:"scanned_parts"`
-	Scan          *seconds.Duration `json:"scan_seconds"`
-	Read          *seconds.Duration `json:"read_seconds"`
-	Transform     *seconds.Duration `json:"transform_seconds"`
-	Workers       *int              `json:"workers"`
-	RowsPerSecond float64           `json:"rows_per_second"`
-	Bottleneck    string            `json:"bottleneck"`
+	Version          int               `json:"version"`
+	Epoch            *int              `json:"epoch"`
+	Batches          *int64            `json:"batches"`
+	Records          *int64            `json:"records"`
+	Bytes            *int64            `json:"record_bytes"`
+	Dropped          *int64            `json:"dropped"`
+	LostParts        *int              `json:"lost_parts"`
+	Elapsed          *seconds.Duration `json:"elapsed_seconds"`
+	FirstBatch       *seconds.Duration `json:"first_batch_seconds"`
+	Wait             *seconds.Duration `json:"wait_seconds"`
+	WaitP50          *seconds.Duration `json:"wait_p50_seconds"`
+	WaitP90          *seconds.Duration `json:"wait_p90_seconds"`
+	WaitP99          *seconds.Duration `json:"wait_p99_seconds"`
+	WaitMax          *seconds.Duration `json:"wait_max_seconds"`
+	ScannedParts     *int              `json:"scanned_parts"`
+	Scan             *seconds.Duration `json:"scan_seconds"`
+	Read             *seconds.Duration `json:"read_seconds"`
+	Transform        *seconds.Duration `json:"transform_seconds"`
+	Workers          *int              `json:"workers"`
+	RecordsPerSecond float64           `json:"records_per_second"`
+	Bottleneck       string            `json:"bottleneck"`
 }
 
 func (s *Stats) json() *statsJSON {
 	return &statsJSON{
-		Epoch: &s.Epoch, Batches: &s.Batches, Rows: &s.Rows, Bytes: &s.Bytes, Skipped: &s.Skipped, LostParts: &s.LostParts,
+		Epoch: &s.Epoch, Batches: &s.Batches, Records: &s.Records, Bytes: &s.Bytes, Dropped: &s.Dropped, LostParts: &s.LostParts,
 		Elapsed: (*seconds.Duration)(&s.Elapsed), FirstBatch: (*seconds.Duration)(&s.FirstBatch), Wait: (*seconds.Duration)(&s.Wait),
 		WaitP50: (*seconds.Duration)(&s.WaitP50), WaitP90: (*seconds.Duration)(&s.WaitP90),
 		WaitP99: (*seconds.Duration)(&s.WaitP99), WaitMax: (*seconds.Duration)(&s.WaitMax),
@@ -139,7 +139,7 @@ func (s *Stats) json() *statsJSON {
 // MarshalJSON implements [json.Marshaler]. It adds the rate and the bottleneck.
 func (s Stats) MarshalJSON() ([]byte, error) {
 	out := s.json()
-	out.Version, out.RowsPerSecond, out.Bottleneck = statsVersion, s.RowsPerSecond(), s.Bottleneck()
+	out.Version, out.RecordsPerSecond, out.Bottleneck = statsVersion, s.RecordsPerSecond(), s.Bottleneck()
 	return json.Marshal(out)
 }
 

@@ -30,7 +30,7 @@ func TestStatsAccountForTheTime(t *testing.T) {
 		take(t, loader, 4, all)
 		got := loader.Stats()
 		want := ingest.Stats{
-			Epoch: 4, Batches: 20, Rows: 200, Bytes: 800, Workers: 1,
+			Epoch: 4, Batches: 20, Records: 200, Bytes: 800, Workers: 1,
 			Elapsed: 1200 * time.Millisecond, Wait: 1200 * time.Millisecond, Transform: 1200 * time.Millisecond,
 			FirstBatch: 10 * time.Millisecond, WaitP99: 1010 * time.Millisecond, WaitMax: 1010 * time.Millisecond,
 			WaitP50: got.WaitP50, WaitP90: got.WaitP50,
@@ -70,18 +70,18 @@ func TestVersion1StatsAreReadAndWritten(t *testing.T) {
 	if got := must(json.MarshalIndent(storedStats(), "", "\t")); string(got)+"\n" != string(must(os.ReadFile("testdata/stats-v1.json"))) {
 		t.Errorf("wrote %s", got)
 	}
-	for _, newer := range []string{`{"version": 2}`, `{"version": 2, "rows": "many"}`} {
+	for _, newer := range []string{`{"version": 2}`, `{"version": 2, "records": "many"}`} {
 		mentions(t, json.Unmarshal([]byte(newer), new(ingest.Stats)), "from a newer millrace")
 	}
 }
 
 func TestStatsPrintForPeopleAndForBenchstat(t *testing.T) {
-	const text = `epoch 2: 6000 rows, 629 MiB, in 1.2s: 5000 rows/s
-  records skipped: 3; parts cut short: 1
+	const text = `epoch 2: 6000 records, 629 MiB, in 1.2s: 5000 records/s
+  records dropped: 3; parts cut short: 1
   waited 130ms for the first batch; for the others p50 5ms, p90 7ms, p99 11.2ms, max 12.3ms
   scan 100ms (12 parts), read 150ms, transform 2.1s, consumer 100ms
   bottleneck: transform: the workers were busy 88% of the time; more CPUs or a cheaper transform would help`
-	const line = "BenchmarkIngest/my_data\t6000\t200000.0 ns/op\t550.00 MB/s\t5000 rows/s\t130000000 first-batch-ns\t11200000 p99-wait-ns"
+	const line = "BenchmarkIngest/my_data\t6000\t200000.0 ns/op\t550.00 MB/s\t5000 records/s\t130000000 first-batch-ns\t11200000 p99-wait-ns"
 	if s := storedStats(); s.String() != text || s.Benchmark("my data\n") != line {
 		t.Errorf("got\n%v\n%s", s, s.Benchmark("my data\n"))
 	}
@@ -95,7 +95,7 @@ func TestCompareTellsARegressionFromNoise(t *testing.T) {
 	// The first epoch is slower than the rest, and each is off by 3% or so.
 	run := func(speed float64) (epochs []ingest.Stats) {
 		for _, rate := range []float64{5000, 8000, 8000, 8000, 8000} {
-			epochs = append(epochs, ingest.Stats{Rows: int64(rate * speed * (1 + 0.03*r.NormFloat64())), Elapsed: time.Second})
+			epochs = append(epochs, ingest.Stats{Records: int64(rate * speed * (1 + 0.03*r.NormFloat64())), Elapsed: time.Second})
 		}
 		return epochs
 	}

@@ -164,7 +164,7 @@ func TestBadUsageAndUnreadableInputExitWith2(t *testing.T) {
 
 func TestASheetThatCannotBeWrittenDoesNotLoseTheMeasurement(t *testing.T) {
 	stdout, stderr := execute(t, cli.BadUsage, "-data", photos(t.TempDir()), "-format", "folder", "-epochs", "1", "-sheet", "main.go/sheet.png")
-	if !strings.Contains(stdout, "rows/s") || !strings.Contains(stderr, "sheet.png") {
+	if !strings.Contains(stdout, "records/s") || !strings.Contains(stderr, "sheet.png") {
 		t.Error(stdout, stderr)
 	}
 }

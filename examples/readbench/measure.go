@@ -119,8 +119,8 @@ func runEpochs[B any](ctx context.Context, j job, data *dataset.Dataset, batcher
 			batch.Release()
 		}
 		stats := loader.Stats()
-		r.Rows, r.Epochs = stats.Rows, append(r.Epochs, stats)
-		r.Rates = append(r.Rates, math.Round(stats.RowsPerSecond()*10)/10)
+		r.Rows, r.Epochs = stats.Records, append(r.Epochs, stats)
+		r.Rates = append(r.Rates, math.Round(stats.RecordsPerSecond()*10)/10)
 	}
 	return r, nil
 }

@@ -80,7 +80,7 @@ func readBaseline(file string, j job) (map[string][]ingest.Stats, error) {
 			return nil, fmt.Errorf("%s has no rows_per_second for -format %s -transform %s -float=%t", file, format, j.Transform, j.Float)
 		}
 		for _, rate := range results[i].Rates {
-			baseline[format] = append(baseline[format], ingest.Stats{Rows: int64(1000 * rate), Elapsed: 1000 * time.Second})
+			baseline[format] = append(baseline[format], ingest.Stats{Records: int64(1000 * rate), Elapsed: 1000 * time.Second})
 		}
 	}
 	return baseline, nil
@@ -110,7 +110,7 @@ func (o outcome) text() string {
 		b.WriteString("\n")
 	}
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "format\trows\tfirst batch\trows/s in each epoch\tbottleneck")
+	fmt.Fprintln(table, "format\trecords\tfirst batch\trecords/s in each epoch\tbottleneck")
 	for _, r := range o.Results {
 		bottleneck, _, _ := strings.Cut(r.Epochs[len(r.Epochs)-1].Bottleneck(), ":")
 		fmt.Fprintf(table, "%s\t%d\t%.3f s\t%s\t%s", r.Format, r.Rows, r.FirstBatch, strings.Trim(fmt.Sprintf("%.0f", r.Rates), "[]"), bottleneck)

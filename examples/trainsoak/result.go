@@ -27,7 +27,7 @@ type result struct {
 
 func (r *result) count(trainer outcome) {
 	r.Images += trainer.Images
-	r.Rate += trainer.Last.RowsPerSecond()
+	r.Rate += trainer.Last.RecordsPerSecond()
 	r.Bottleneck = trainer.Last.Bottleneck()
 }
 

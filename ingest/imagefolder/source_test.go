@@ -145,7 +145,7 @@ func TestAnUnreadableOrOversizedFileIsOneBadRecord(t *testing.T) {
 	if fsys.BytesRead() != 0 {
 		t.Errorf("listing read %d bytes", fsys.BytesRead())
 	}
-	epoch := formattest.Epochs(t, source, ingest.Options{MaxRecord: 10, Skip: ingest.Skip{Count: 2}},
+	epoch := formattest.Epochs(t, source, ingest.Options{MaxRecord: 10, Drop: ingest.Drop{Count: 2}},
 		func(image vision.Image) (int64, error) { return image.Label, nil })
 	if n := epoch(); n != 1 || fsys.OpenFiles() != 0 {
 		t.Errorf("got %d records, and left %d files open", n, fsys.OpenFiles())

@@ -188,7 +188,7 @@ func TestDamageIsNamed(t *testing.T) {
 
 func TestAnOversizedSampleCostsOnlyItself(t *testing.T) {
 	source := open(numbered(t, mds.WriterOptions{}, append(make([]int, 50), 5000, 0)...))
-	if n := formattest.Epochs(t, source, ingest.Options{MaxRecord: 100, Skip: ingest.Skip{Count: 1}}, id)(); n != 51 {
+	if n := formattest.Epochs(t, source, ingest.Options{MaxRecord: 100, Drop: ingest.Drop{Count: 1}}, id)(); n != 51 {
 		t.Errorf("got %d samples", n)
 	}
 }

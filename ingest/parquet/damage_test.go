@@ -122,14 +122,14 @@ func TestAFileWithoutAFooterIsLeftToTheSkipPolicy(t *testing.T) {
 
 	for _, ranks := range []int{1, 3} {
 		var lost []string
-		skip := ingest.Skip{Count: 3, Report: func(err error) {
+		drop := ingest.Drop{Count: 3, Report: func(err error) {
 			if part, ok := errors.AsType[*ingest.PartError](err); ok {
 				lost = append(lost, part.Part)
 			}
 		}}
 		rows, source := 0, open[numbered](t, fsys, parquet.Options{})
 		for rank := range ranks {
-			opts := ingest.Options{Shuffle: true, Rank: rank, Ranks: ranks, Skip: skip}
+			opts := ingest.Options{Shuffle: true, Rank: rank, Ranks: ranks, Drop: drop}
 			rows += formattest.Epochs(t, source, opts, func(row numbered) (numbered, error) { return row, nil })()
 		}
 		if slices.Sort(lost); rows != 100 || !slices.Equal(lost, []string{"a.parquet", "c.parquet", "d.parquet"}) {

@@ -55,7 +55,7 @@ type rowGroup struct {
 // Open lists a dataset and reads the footer of each file. T is a struct, or [Row]. Files may have different schemas,
 // as long as each that has rows suits T.
 //
-// A file whose footer is missing or damaged becomes a part that fails when it is read, so that a loader's skip policy
+// A file whose footer is missing or damaged becomes a part that fails when it is read, so that a loader's drop policy
 // decides on it, as on damage in any format. If there is no other file, Open fails.
 func Open[T any](ctx context.Context, fsys fs.FS, opts Options) (*Source[T], error) {
 	groups, parts, err := survey(ctx, fsys, reflect.TypeFor[T](), opts)

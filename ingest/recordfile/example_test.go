@@ -43,7 +43,7 @@ func Example() {
 		batch.Release()
 	}
 	stats := loader.Stats() // print it whole for the rate, the waits and the bottleneck
-	fmt.Println(stats.Rows, "records of", stats.Bytes, "bytes in all")
+	fmt.Println(stats.Records, "records of", stats.Bytes, "bytes in all")
 	// Output: 2 records of 7 bytes in all
 }
 

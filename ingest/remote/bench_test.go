@@ -21,17 +21,17 @@ func beside[B any](b *testing.B, open func() *ingest.Loader[B]) {
 	b.Helper()
 	run := func(b *testing.B, epochs func(context.Context, int) iter.Seq2[ingest.Batch[B], error]) {
 		b.Helper()
-		rows := 0
+		records := 0
 		for epoch := 0; b.Loop(); epoch++ {
 			for batch, err := range epochs(b.Context(), epoch) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				rows += batch.Len
+				records += batch.Len
 				batch.Release()
 			}
 		}
-		b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "rows/s")
+		b.ReportMetric(float64(records)/b.Elapsed().Seconds(), "records/s")
 	}
 	b.Run("local", func(b *testing.B) { run(b, open().Epoch) })
 	b.Run("remote", func(b *testing.B) {

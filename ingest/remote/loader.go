@@ -149,7 +149,7 @@ func (l *Loader[B]) received(a arrival[B], waited time.Duration) {
 	defer l.mu.Unlock()
 	s, w := &l.current, a.work
 	l.state = a.state
-	s.Bytes, s.Skipped, s.LostParts, s.ScannedParts = w.Bytes, w.Skipped, w.LostParts, w.ScannedParts
+	s.Bytes, s.Dropped, s.LostParts, s.ScannedParts = w.Bytes, w.Dropped, w.LostParts, w.ScannedParts
 	s.Workers, s.Scan, s.Read, s.Transform = w.Workers, w.Scan, w.Read, w.Transform
 	if a.end {
 		return
@@ -161,7 +161,7 @@ func (l *Loader[B]) received(a arrival[B], waited time.Duration) {
 	}
 	s.Wait += waited
 	s.Batches++
-	s.Rows += int64(a.batch.Len)
+	s.Records += int64(a.batch.Len)
 }
 
 func (l *Loader[B]) end() {

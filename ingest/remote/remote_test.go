@@ -24,7 +24,7 @@ func TestEachRankGetsWhatALocalLoaderGives(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		src := words().BadRecord(1, 7, errors.New("smudged"))
 		options := func(rank int) ingest.Options {
-			return ingest.Options{Rank: rank, Ranks: 3, Skip: ingest.Skip{Count: 1}}
+			return ingest.Options{Rank: rank, Ranks: 3, Drop: ingest.Drop{Count: 1}}
 		}
 		n := new(network)
 		serve(t, n.listen(), wordLoader(src, options(2)), wordLoader(src, options(0)), wordLoader(src, options(1)))
@@ -113,7 +113,7 @@ func TestCutConnectionsChangeNothing(t *testing.T) {
 			serve(t, n.listen(), wordLoader(words(), ingest.Options{Seed: seed}))
 			far, near := dial[[]string](t, n, remote.Options{}), wordLoader(words(), ingest.Options{Seed: seed})
 			sameBatches(t, must(collect(far.Epoch(t.Context(), 0), -1)), must(collect(near.Epoch(t.Context(), 0), -1)))
-			if got, want := far.Stats(), near.Stats(); got.Rows != want.Rows || got.Bytes != want.Bytes || n.dials.Load() < 5 {
+			if got, want := far.Stats(), near.Stats(); got.Records != want.Records || got.Bytes != want.Bytes || n.dials.Load() < 5 {
 				t.Errorf("after %d connections, stats are %+v, want %+v", n.dials.Load(), got, want)
 			}
 		})

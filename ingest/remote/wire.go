@@ -49,19 +49,19 @@ type reply struct {
 
 // work is the server's share of an epoch's Stats, since the request.
 type work struct {
-	Bytes, Skipped                   int64
+	Bytes, Dropped                   int64
 	LostParts, ScannedParts, Workers int
 	Scan, Read, Transform            time.Duration
 }
 
 func workOf(s ingest.Stats) work {
-	return work{s.Bytes, s.Skipped, s.LostParts, s.ScannedParts, s.Workers, s.Scan, s.Read, s.Transform}
+	return work{s.Bytes, s.Dropped, s.LostParts, s.ScannedParts, s.Workers, s.Scan, s.Read, s.Transform}
 }
 
 // plus returns the work of two connections together.
 func (w work) plus(next work) work {
 	return work{
-		w.Bytes + next.Bytes, w.Skipped + next.Skipped,
+		w.Bytes + next.Bytes, w.Dropped + next.Dropped,
 		w.LostParts + next.LostParts, w.ScannedParts + next.ScannedParts, next.Workers,
 		w.Scan + next.Scan, w.Read + next.Read, w.Transform + next.Transform,
 	}

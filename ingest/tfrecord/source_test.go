@@ -143,7 +143,7 @@ func TestAFailedReadIsNeverTheEnd(t *testing.T) {
 func TestAnOversizedRecordCostsOnlyItself(t *testing.T) {
 	for _, compression := range compressions {
 		source := open(oneFile(encode(compression, payloads(100, 50_000, 100))))
-		epoch := formattest.Epochs(t, source, ingest.Options{MaxRecord: 100, Skip: ingest.Skip{Count: 1}},
+		epoch := formattest.Epochs(t, source, ingest.Options{MaxRecord: 100, Drop: ingest.Drop{Count: 1}},
 			func(e tfrecord.Example) (int, error) { return len(e), nil })
 		if n := epoch(); n != 2 {
 			t.Errorf("%q: got %d records", compression, n)

@@ -168,7 +168,7 @@ func TestABadSampleCostsOnlyItself(t *testing.T) {
 	}
 
 	source := open(oneShard(plain("a.x=1", "b.x=1", "b.y="+strings.Repeat("y", 2000), "b.z=1", "c.x=1")))
-	epoch := formattest.Epochs(t, source, ingest.Options{MaxRecord: 1000, Skip: ingest.Skip{Count: 1}},
+	epoch := formattest.Epochs(t, source, ingest.Options{MaxRecord: 1000, Drop: ingest.Drop{Count: 1}},
 		func(s webdataset.Sample) (int64, error) { return s.Int64("x") })
 	if n := epoch(); n != 2 {
 		t.Errorf("got %d samples around an oversized one", n)

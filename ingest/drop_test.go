@@ -39,53 +39,53 @@ func TestABadRecordStopsTheEpochWithItsPlace(t *testing.T) {
 	}
 }
 
-func TestASkippedRecordIsReportedAndLeavesItsBatchShort(t *testing.T) {
+func TestADroppedRecordIsReportedAndLeavesItsBatchShort(t *testing.T) {
 	var reports []string
 	loader := numberLoader(numbers(2, 6).BadRecord(0, 1, errSmudged).Cut(1, 2, errSmudged), ingest.Options{
 		BatchSize: 4,
-		Skip:      ingest.Skip{Count: 5, Report: func(err error) { reports = append(reports, err.Error()) }},
+		Drop:      ingest.Drop{Count: 5, Report: func(err error) { reports = append(reports, err.Error()) }},
 	})
 	if got, want := take(t, loader, 0, all), [][]int{{0, 2, 3}, {4, 5, 6, 7}, {}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	want := []string{"ingest: part-0: record 1: smudged", "ingest: part-1: record 2 and all after it are lost: smudged"}
-	if s := loader.Stats(); !slices.Equal(reports, want) || s.Rows != 7 || s.Skipped != 5 || s.LostParts != 1 {
+	if s := loader.Stats(); !slices.Equal(reports, want) || s.Records != 7 || s.Dropped != 5 || s.LostParts != 1 {
 		t.Errorf("reported %q, with %+v", reports, s)
 	}
 }
 
 func TestThePolicyAllowsExactlyWhatItSays(t *testing.T) {
 	for _, c := range []struct {
-		skip    ingest.Skip
+		drop    ingest.Drop
 		allowed int
 	}{
-		{ingest.Skip{Count: 3}, 3},
-		{ingest.Skip{Share: 0.29}, 29},
-		{ingest.Skip{Count: 7, Share: 0.02}, 7},
+		{ingest.Drop{Count: 3}, 3},
+		{ingest.Drop{Share: 0.29}, 29},
+		{ingest.Drop{Count: 7, Share: 0.02}, 7},
 	} {
 		for _, src := range []ingest.Source[int]{numbers(2, 50), numbers(2, 50).Uncounted()} {
 			run := func(bad int) error {
-				_, err := drain(t.Context(), must(ingest.NewLoader(src, rejecting(func(n int) bool { return n < bad }), ingest.Options{Skip: c.skip})))
+				_, err := drain(t.Context(), must(ingest.NewLoader(src, rejecting(func(n int) bool { return n < bad }), ingest.Options{Drop: c.drop})))
 				return err
 			}
 			if err := run(c.allowed); err != nil {
-				t.Errorf("%+v: %v", c.skip, err)
+				t.Errorf("%+v: %v", c.drop, err)
 			}
-			mentions(t, run(c.allowed+1), "smudged", "Options.Skip allows")
+			mentions(t, run(c.allowed+1), "smudged", "Options.Drop allows")
 		}
 	}
 }
 
 func TestAShareStopsAHopelessEpochOfUnknownLengthEarly(t *testing.T) {
-	loader := must(ingest.NewLoader(numbers(10, 1000).Uncounted(), rejecting(func(int) bool { return true }), ingest.Options{Skip: ingest.Skip{Share: 0.01}}))
+	loader := must(ingest.NewLoader(numbers(10, 1000).Uncounted(), rejecting(func(int) bool { return true }), ingest.Options{Drop: ingest.Drop{Share: 0.01}}))
 	_, err := drain(t.Context(), loader)
-	if mentions(t, err, "Options.Skip allows"); loader.Stats().Skipped > 110 {
-		t.Errorf("skipped %d records first", loader.Stats().Skipped)
+	if mentions(t, err, "Options.Drop allows"); loader.Stats().Dropped > 110 {
+		t.Errorf("dropped %d records first", loader.Stats().Dropped)
 	}
 }
 
-func TestSkipsAreCountedAcrossAResumeAndAfreshEachEpoch(t *testing.T) {
-	src, o := numbers(1, 20).BadRecord(0, 1, errSmudged).BadRecord(0, 15, errSmudged), ingest.Options{BatchSize: 10, Skip: ingest.Skip{Count: 1}}
+func TestDropsAreCountedAcrossAResumeAndAfreshEachEpoch(t *testing.T) {
+	src, o := numbers(1, 20).BadRecord(0, 1, errSmudged).BadRecord(0, 15, errSmudged), ingest.Options{BatchSize: 10, Drop: ingest.Drop{Count: 1}}
 	loader := numberLoader(src, o)
 	take(t, loader, 0, 1)
 	o.Resume = []ingest.State{stored(t, loader.State())}
@@ -113,7 +113,7 @@ func TestDamageChangesNoGuarantee(t *testing.T) {
 			src = src.Uncounted()
 		}
 		o := drawOrder(t)
-		o.Skip.Share = 1
+		o.Drop.Share = 1
 
 		var got, counts []int
 		var states []ingest.State
