@@ -1,7 +1,6 @@
 package tfrecord
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -29,48 +28,37 @@ type WriterOptions struct {
 	Prefix string
 }
 
+var format = shards.Format{Extension: ".tfrecord", Codecs: []stream.Codec{stream.Gzip, stream.Zlib}}
+
 // A Writer writes records. It is not safe for concurrent use. After an error every call fails.
 type Writer struct {
-	out   *shards.Set
-	opts  WriterOptions
+	out   *shards.Series
 	sums  checksums
 	frame [headerSize + footerSize]byte
 }
 
 // NewWriter returns a Writer of one file, to w, which it does not close.
 func NewWriter(w io.Writer, opts WriterOptions) (*Writer, error) {
-	return newWriter(func() (*shards.Set, error) { return shards.ToStream(w), nil }, opts)
+	return newWriter(format.ToStream(w, stream.Codec(opts.Compression)))
 }
 
 // Create returns a Writer of numbered files in dir, which it creates if need be. They appear there on Close, and not
 // before. A folder that already has files with the prefix is refused.
 func Create(dir string, opts WriterOptions) (*Writer, error) {
-	opts.Prefix = cmp.Or(opts.Prefix, "shard")
-	return newWriter(func() (*shards.Set, error) { return shards.ToFolder(dir, opts.Prefix+"-") }, opts)
+	return newWriter(format.ToFolder(dir, opts.Prefix, stream.Codec(opts.Compression), opts.ShardSize))
 }
 
-func newWriter(open func() (*shards.Set, error), opts WriterOptions) (*Writer, error) {
-	if c := opts.Compression; c != "" && c != Gzip && c != Zlib {
-		return nil, fmt.Errorf("tfrecord: compression %q is neither %q nor %q", c, Gzip, Zlib)
-	}
-	out, err := open()
+func newWriter(out *shards.Series, err error) (*Writer, error) {
 	if err != nil {
 		return nil, wrap(err)
 	}
-	w := &Writer{out: out, opts: opts, sums: newChecksums()}
-	w.startFile()
-	return w, nil
-}
-
-func (w *Writer) startFile() {
-	extension := map[Compression]string{Gzip: ".gz", Zlib: ".zz"}[w.opts.Compression]
-	w.out.Start(fmt.Sprintf("%s-%05d.tfrecord%s", w.opts.Prefix, w.out.Len(), extension), stream.Codec(w.opts.Compression))
+	return &Writer{out: out, sums: newChecksums()}, nil
 }
 
 // Write adds a record, usually a [Builder.Example].
 func (w *Writer) Write(payload []byte) error {
-	if w.out.Full(int64(len(payload)+len(w.frame)), w.opts.ShardSize) {
-		w.startFile()
+	if w.out.Full(int64(len(payload) + len(w.frame))) {
+		w.out.Next()
 	}
 	binary.LittleEndian.PutUint64(w.frame[:], uint64(len(payload)))
 	binary.LittleEndian.PutUint32(w.frame[8:], w.sums.of(w.frame[:8]))

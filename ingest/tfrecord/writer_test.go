@@ -53,7 +53,7 @@ func TestDiscardLeavesNothing(t *testing.T) {
 
 func TestBadOptionsAndFailedWritesAreErrors(t *testing.T) {
 	for want, opts := range map[string]tfrecord.WriterOptions{
-		`compression "GZ"`: {Compression: "GZ"}, "slash": {Prefix: "../x"}, "hides": {Prefix: "_x"},
+		`compression "GZ"`: {Compression: "GZ"}, "slash": {Prefix: "../x"}, "hides": {Prefix: "_x"}, "negative": {ShardSize: -1},
 	} {
 		_, err := tfrecord.Create(t.TempDir(), opts)
 		formattest.Mentions(t, err, want)

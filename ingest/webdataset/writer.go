@@ -2,7 +2,6 @@ package webdataset
 
 import (
 	"archive/tar"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,47 +36,32 @@ type Field struct {
 	Data []byte
 }
 
+var format = shards.Format{Extension: ".tar", Codecs: []stream.Codec{stream.Gzip}}
+
 // A Writer writes samples. The same samples give the same bytes. It is not safe for concurrent use. A sample that is
 // refused for its names leaves the Writer usable; after any other error every call fails.
 type Writer struct {
-	out     *shards.Set
-	opts    WriterOptions
+	out     *shards.Series
 	tar     *tar.Writer
 	lastKey string
 }
 
 // NewWriter returns a Writer of one shard, to w, which it does not close.
 func NewWriter(w io.Writer, opts WriterOptions) (*Writer, error) {
-	return newWriter(func() (*shards.Set, error) { return shards.ToStream(w), nil }, opts)
+	return newWriter(format.ToStream(w, stream.Codec(opts.Compression)))
 }
 
 // Create returns a Writer of numbered shards in dir, which it creates if need be. They appear there on Close, and not
 // before. A folder that already has files with the prefix is refused.
 func Create(dir string, opts WriterOptions) (*Writer, error) {
-	opts.Prefix = cmp.Or(opts.Prefix, "shard")
-	return newWriter(func() (*shards.Set, error) { return shards.ToFolder(dir, opts.Prefix+"-") }, opts)
+	return newWriter(format.ToFolder(dir, opts.Prefix, stream.Codec(opts.Compression), opts.ShardSize))
 }
 
-func newWriter(open func() (*shards.Set, error), opts WriterOptions) (*Writer, error) {
-	if c := opts.Compression; c != "" && c != Gzip {
-		return nil, fmt.Errorf("webdataset: compression %q is not %q", c, Gzip)
-	}
-	out, err := open()
+func newWriter(out *shards.Series, err error) (*Writer, error) {
 	if err != nil {
 		return nil, wrap(err)
 	}
-	w := &Writer{out: out, opts: opts}
-	w.startShard()
-	return w, nil
-}
-
-func (w *Writer) startShard() {
-	name := fmt.Sprintf("%s-%05d.tar", w.opts.Prefix, w.out.Len())
-	if w.opts.Compression == Gzip {
-		name += ".gz"
-	}
-	w.out.Start(name, stream.Codec(w.opts.Compression))
-	w.tar = tar.NewWriter(w.out)
+	return &Writer{out: out, tar: tar.NewWriter(out)}, nil
 }
 
 // Write adds a sample. Its key is a relative path with no dot in its last element, and differs from the key before it:
@@ -90,9 +74,10 @@ func (w *Writer) Write(key string, fields ...Field) error {
 	for _, field := range fields {
 		size += 2*blockSize + int64(len(field.Data))
 	}
-	if w.out.Full(size, w.opts.ShardSize) {
+	if w.out.Full(size) {
 		w.out.Fail(w.tar.Close())
-		w.startShard()
+		w.out.Next()
+		w.tar = tar.NewWriter(w.out)
 	}
 	w.lastKey = key
 	for _, field := range fields {

@@ -33,12 +33,9 @@ type Set struct {
 	buffer     *bufio.Writer
 	compressor io.WriteCloser
 	out        io.Writer // nil between files
-	size       int64
+	size       int64     // of the current file, before compression
 	err        error
 }
-
-// ToStream returns a Set of one file, which is written to w.
-func ToStream(w io.Writer) *Set { return &Set{stream: w} }
 
 // ToFolder returns a Set of files in dir, which it creates if need be. It refuses a folder that already has a name
 // with one of the given prefixes, since old shards would be read along with the new.
@@ -76,12 +73,6 @@ func (s *Set) Err() error { return s.err }
 // Fail makes err stick, unless it is nil or another has.
 func (s *Set) Fail(err error) { s.err = cmp.Or(s.err, err) }
 
-// Full reports whether n more bytes, before compression, would take a file that has some past limit. A limit that is
-// not positive stands for [DefaultSize]. A stream is never full.
-func (s *Set) Full(n, limit int64) bool {
-	return s.stream == nil && s.size > 0 && s.size+n > cmp.Or(max(limit, 0), DefaultSize)
-}
-
 // Start ends the current file, if there is one, and starts the next.
 func (s *Set) Start(name string, codec stream.Codec) { s.StartSized(name, codec, -1) }
 
@@ -92,7 +83,7 @@ func (s *Set) StartSized(name string, codec stream.Codec, size int64) {
 		return
 	}
 	target := s.stream
-	if target == nil {
+	if s.staging != "" {
 		if s.file, s.err = os.Create(filepath.Join(s.staging, name)); s.err != nil {
 			return
 		}
