@@ -194,7 +194,7 @@ func (t texts) Read(_ context.Context, part int, from int64, _ *ingest.Pool) ite
 	return func(yield func(ingest.Record[string], error) bool) {
 		var index int64
 		for line := range strings.Lines(t[part]) {
-			record := ingest.Record[string]{Value: strings.TrimSpace(line), Size: int64(len(line))}
+			record := ingest.Record[string]{Value: strings.TrimSpace(line)}
 			if index++; index > from && !yield(record, nil) {
 				return
 			}

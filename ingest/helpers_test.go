@@ -45,6 +45,7 @@ type paged struct {
 	uncounted bool
 	memory    int64
 	unpooled  bool
+	unsized   bool
 
 	yielded atomic.Int64 // bytes
 	reads   atomic.Int64
@@ -95,7 +96,7 @@ func (s *paged) Read(_ context.Context, part int, from int64, pool *ingest.Pool)
 				binary.LittleEndian.PutUint64(value, stamp)
 				binary.LittleEndian.PutUint64(value[len(value)-8:], stamp)
 				s.yielded.Add(int64(len(value)))
-				if !yield(ingest.Record[[]byte]{Value: value, Size: int64(len(value))}, nil) {
+				if !yield(ingest.Record[[]byte]{Value: value, Size: when(!s.unsized, int64(len(value)))}, nil) {
 					return
 				}
 			}

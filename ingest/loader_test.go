@@ -257,6 +257,32 @@ func TestRecordsGoesOnAfterDamage(t *testing.T) {
 	}
 }
 
+// A quitter ends each part without a word once its context has ended.
+type quitter struct{ ingest.Source[int] }
+
+func (q quitter) Read(ctx context.Context, part int, from int64, pool *ingest.Pool) iter.Seq2[ingest.Record[int], error] {
+	return func(yield func(ingest.Record[int], error) bool) {
+		for record, err := range q.Source.Read(ctx, part, from, pool) {
+			if ctx.Err() != nil || !yield(record, err) {
+				return
+			}
+		}
+	}
+}
+
+func TestRecordsDoesNotTakeCancellingForTheEnd(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var errs []error
+	for _, err := range ingest.Records(ctx, quitter{numbers(2, 5)}) {
+		errs = append(errs, err)
+		cancel()
+	}
+	if !slices.Equal(errs, []error{nil, context.Canceled}) {
+		t.Errorf("got %v", errs)
+	}
+}
+
 func TestAFinishedBatchDoesNotWaitForTheNextRecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		src := hooked{numbers(500, 1), func(_ context.Context, n int) error {

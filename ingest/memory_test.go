@@ -39,6 +39,7 @@ func TestAStalledConsumerKeepsTheLoaderInItsBudget(t *testing.T) {
 			perPage:   rapid.SampledFrom([]int{1, 3}).Draw(t, "per page"),
 			uncounted: records > 1 && rapid.Bool().Draw(t, "uncounted"),
 			unpooled:  rapid.Bool().Draw(t, "unpooled"),
+			unsized:   rapid.Bool().Draw(t, "unsized"),
 		}
 		o := drawSpeed(t, ingest.Options{BatchSize: 16, Shuffle: rapid.Bool().Draw(t, "shuffle"), Window: 128 << 10}, 0)
 		o.Budget, o.Prefetch = budget, rapid.SampledFrom([]int{0, 1000}).Draw(t, "deep prefetch")
@@ -50,6 +51,21 @@ func TestAStalledConsumerKeepsTheLoaderInItsBudget(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestRecordsThatStateNoSizeAreMeasured(t *testing.T) {
+	o := ingest.Options{Shuffle: true, Window: 64 << 10}
+	var want [][]ingest.Key
+	for _, unsized := range []bool{false, true} {
+		loader := (&paged{counts: repeat(3, 200), size: fixed(1000), perPage: 7, unpooled: true, unsized: unsized}).dataset(false).open(t, o)
+		got := take(t, loader, 0, all)
+		if !unsized {
+			want = got
+		}
+		if sameBatches(t, got, want); loader.Stats().Bytes != 600_000 {
+			t.Errorf("unsized %t: the records had %d bytes", unsized, loader.Stats().Bytes)
+		}
+	}
 }
 
 func TestEveryFormatStaysInTheBudgetWithAStalledConsumer(t *testing.T) {

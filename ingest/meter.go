@@ -11,16 +11,15 @@ import (
 
 // A meter follows what the consumer has received, for State and Stats.
 type meter struct {
-	workers         int
-	read, transform atomic.Int64 // nanoseconds
+	workers                   int
+	read, readWait, transform atomic.Int64 // nanoseconds
 
 	mu      sync.Mutex
 	start   saved
 	moved   bool // a batch has been received since start
 	last    mark
-	began   time.Time // zero between epochs
 	current Stats
-	waits   stats.Histogram
+	waits   stats.Waits
 }
 
 // A receipt is a batch as the meter sees it.
@@ -34,10 +33,11 @@ type receipt struct {
 func (m *meter) begin(epoch int, start saved) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.start, m.moved, m.began = start, false, time.Now()
+	m.start, m.moved = start, false
 	m.current = Stats{Epoch: epoch, Workers: min(m.workers, runtime.GOMAXPROCS(0))}
-	m.waits = stats.Histogram{}
+	m.waits.Begin()
 	m.read.Store(0)
+	m.readWait.Store(0)
 	m.transform.Store(0)
 }
 
@@ -51,14 +51,8 @@ func (m *meter) received(r receipt) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.moved, m.last = true, r.end
+	m.waits.Add(r.waited)
 	s := &m.current
-	if s.Batches == 0 {
-		s.FirstBatch = time.Since(m.began)
-		s.Wait = s.FirstBatch
-	} else {
-		s.Wait += r.waited
-		m.waits.Add(r.waited)
-	}
 	s.Batches++
 	s.Records += int64(r.records)
 	s.Bytes += r.bytes
@@ -75,7 +69,7 @@ func (m *meter) moveTo(start saved) {
 func (m *meter) end() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.current.Elapsed, m.began = time.Since(m.began), time.Time{}
+	m.waits.End()
 }
 
 func (m *meter) state() saved {
@@ -94,14 +88,8 @@ func (m *meter) stats() Stats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.current
-	if !m.began.IsZero() {
-		s.Elapsed = time.Since(m.began)
-	}
-	if s.Batches == 0 {
-		s.Wait = s.Elapsed
-	}
-	s.Read, s.Transform = time.Duration(m.read.Load()), time.Duration(m.transform.Load())
-	s.WaitP50, s.WaitP90 = m.waits.Percentile(50), m.waits.Percentile(90)
-	s.WaitP99, s.WaitMax = m.waits.Percentile(99), m.waits.Percentile(100)
+	s.Elapsed, s.FirstBatch, s.Wait = m.waits.Times()
+	s.WaitP50, s.WaitP90, s.WaitP99, s.WaitMax = m.waits.Percentiles()
+	s.Read, s.ReadWait, s.Transform = time.Duration(m.read.Load()), time.Duration(m.readWait.Load()), time.Duration(m.transform.Load())
 	return s
 }

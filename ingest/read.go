@@ -46,7 +46,8 @@ type feed[T, B any] struct {
 	runs    chan *run[T]
 	taken   int64 // runs, by the sequencer
 
-	pool Pool
+	pool    Pool
+	measure func(*T) int64 // for a record that states no size; nil if T points to nothing
 	errand
 	span      span
 	run       *run[T]
@@ -147,17 +148,21 @@ func (f *feed[T, B]) add(ctx context.Context, record Record[T], bad error) error
 	r := f.run
 	switch {
 	case r.done.has(f.Index):
-		record = Record[T]{}
+		r.records = append(r.records, Record[T]{})
 	case bad != nil:
-		record = Record[T]{}
 		r.errs = append(append(r.errs, make([]error, len(r.records)-len(r.errs))...), bad)
+		r.records = append(r.records, Record[T]{})
 		f.live++
 	default:
+		r.records = append(r.records, record)
+		added := &r.records[len(r.records)-1]
+		if f.measure != nil && added.Size <= 0 {
+			added.Size = f.measure(&added.Value)
+		}
 		f.pool.valued = f.pool.records
-		f.pointedTo += record.Size
+		f.pointedTo += added.Size
 		f.live++
 	}
-	r.records = append(r.records, record)
 	f.pool.records++
 	f.Index++
 	full := f.Index == f.stop || f.pointedTo+int64(len(r.records))*f.inline >= f.quota

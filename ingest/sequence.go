@@ -3,6 +3,9 @@ package ingest
 import (
 	"context"
 	"slices"
+	"time"
+
+	"github.com/millrace/millrace/internal/memsize"
 )
 
 // A sequencer takes runs from the feeds in the order of the plan, whenever they
@@ -64,6 +67,7 @@ func (s *sequencer[T, B]) startFeeds(ctx context.Context) {
 			errands:  make(chan errand, 1),
 			runs:     make(chan *run[T], s.size.depth(n, s.lanes.most)),
 			pool:     Pool{bank: s.bank, limit: s.opts.MaxRecord},
+			measure:  memsize.Used[T](),
 		}
 		s.assign(f)
 		s.spawn(ctx, f.serve)
@@ -93,6 +97,7 @@ func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
 	c, _ := s.lanes.take()
 	f := s.feeds[c.Span]
 	f.taken++
+	var asked time.Time
 	if len(f.runs) == 0 {
 		// Finished batches must not wait for a slow source, and they may free the
 		// memory that this feed is waiting for.
@@ -100,8 +105,12 @@ func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
 			return nil
 		}
 		s.bank.want(&f.pool, f.taken)
+		asked = time.Now()
 	}
 	r, ok := receive(ctx, f.runs)
+	if !asked.IsZero() {
+		s.meter.readWait.Add(int64(time.Since(asked)))
+	}
 	if !ok {
 		return nil
 	}

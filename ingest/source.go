@@ -72,9 +72,10 @@ func listParts[T any](src Source[T]) []Part {
 // A Record is one example of a dataset.
 type Record[T any] struct {
 	Value T
-	// Size is about how many bytes Value points to, not counting T itself, so
-	// zero for a struct of numbers. It measures the shuffle window, and must be
-	// the same whenever the record is read.
+	// Size is about how many bytes Value points to, not counting T itself. It
+	// counts against the window and the budget, and must be the same whenever the
+	// record is read. If it is zero the loader measures all that Value points to,
+	// by reflection, so set it if records are tiny or share something large.
 	Size int64
 }
 
@@ -87,8 +88,7 @@ func Records[T any](ctx context.Context, src Source[T]) iter.Seq2[T, error] {
 			var index int64
 			for record, err := range src.Read(ctx, i, 0, nil) {
 				if ctx.Err() != nil {
-					yield(record.Value, context.Cause(ctx))
-					return
+					break
 				}
 				if err != nil {
 					err = locate(err, part, index)
@@ -97,6 +97,11 @@ func Records[T any](ctx context.Context, src Source[T]) iter.Seq2[T, error] {
 					return
 				}
 				index++
+			}
+			if ctx.Err() != nil { // Read may have ended without saying so
+				var none T
+				yield(none, context.Cause(ctx))
+				return
 			}
 		}
 	}

@@ -29,8 +29,9 @@ type Stats struct {
 	ScannedParts int           // parts that had to be counted first
 	Scan         time.Duration // how long that took
 	Read         time.Duration // in the source, summed over the parts read at once
+	ReadWait     time.Duration // how long the next batch was held up for want of records
 	Transform    time.Duration // in the batcher, summed over the workers
-	Workers      int           // how many of them had a CPU to run on
+	Workers      int           // how many of them could run at once
 }
 
 // RecordsPerSecond returns the rate over the whole epoch, with the wait for the
@@ -57,10 +58,11 @@ func (s Stats) Bottleneck() string {
 		return fmt.Sprintf("consumer: it waited for batches only %.0f%% of the time", waited)
 	case s.Scan > s.Wait/2:
 		return fmt.Sprintf("scan: counting the records of %d parts took %.0f%% of the time; an index would spare that", s.ScannedParts, percent(s.Scan))
-	case busy >= 60:
-		return fmt.Sprintf("transform: the workers were busy %.0f%% of the time; more CPUs or a cheaper transform would help", busy)
+	case busy < 60 && s.ReadWait > s.Wait/2:
+		return fmt.Sprintf("reading: batches waited for records %.0f%% of the time, and the workers were busy only %.0f%%", percent(s.ReadWait), busy)
 	default:
-		return fmt.Sprintf("reading: the consumer waited %.0f%% of the time, yet the workers were busy only %.0f%%", waited, busy)
+		// Workers that share their CPUs with other loaders are seldom busy, though records are ready for them.
+		return fmt.Sprintf("transform: the workers had work %.0f%% of the time; more CPUs or a cheaper transform would help", max(busy, 100-percent(s.Scan+s.ReadWait)))
 	}
 }
 
@@ -119,6 +121,7 @@ type statsJSON struct {
 	ScannedParts     *int              `json:"scanned_parts"`
 	Scan             *seconds.Duration `json:"scan_seconds"`
 	Read             *seconds.Duration `json:"read_seconds"`
+	ReadWait         *seconds.Duration `json:"read_wait_seconds"`
 	Transform        *seconds.Duration `json:"transform_seconds"`
 	Workers          *int              `json:"workers"`
 	RecordsPerSecond float64           `json:"records_per_second"`
@@ -132,7 +135,8 @@ func (s *Stats) json() *statsJSON {
 		WaitP50: (*seconds.Duration)(&s.WaitP50), WaitP90: (*seconds.Duration)(&s.WaitP90),
 		WaitP99: (*seconds.Duration)(&s.WaitP99), WaitMax: (*seconds.Duration)(&s.WaitMax),
 		ScannedParts: &s.ScannedParts, Scan: (*seconds.Duration)(&s.Scan),
-		Read: (*seconds.Duration)(&s.Read), Transform: (*seconds.Duration)(&s.Transform), Workers: &s.Workers,
+		Read: (*seconds.Duration)(&s.Read), ReadWait: (*seconds.Duration)(&s.ReadWait),
+		Transform: (*seconds.Duration)(&s.Transform), Workers: &s.Workers,
 	}
 }
 

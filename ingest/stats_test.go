@@ -61,6 +61,28 @@ func TestTheBottleneckIsTheSlowStage(t *testing.T) {
 	}
 }
 
+// Two loaders on the same CPUs each keep their workers busy half of the time, or less.
+func TestWorkersThatLackCPUsAreNotTakenForSlowReading(t *testing.T) {
+	s := ingest.Stats{Elapsed: 100 * time.Second, Wait: 99 * time.Second, Workers: 2, Transform: 80 * time.Second}
+	for readWait, want := range map[time.Duration]string{
+		5 * time.Second:  "transform: the workers had work 95% of the time",
+		70 * time.Second: "reading: batches waited for records 70% of the time, and the workers were busy only 40%",
+	} {
+		if s.ReadWait = readWait; !strings.HasPrefix(s.Bottleneck(), want) {
+			t.Errorf("got %q, want %q", s.Bottleneck(), want)
+		}
+	}
+}
+
+func TestReadWaitIsTheTimeWithoutRecords(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		loader := numberLoader(hooked{numbers(1, 100), sleeping(time.Second)}, ingest.Options{})
+		if take(t, loader, 0, all); loader.Stats().ReadWait != 100*time.Second {
+			t.Errorf("got %v", loader.Stats().ReadWait)
+		}
+	})
+}
+
 func storedStats() (s ingest.Stats) {
 	check(json.Unmarshal(must(os.ReadFile("testdata/stats-v1.json")), &s))
 	return s
@@ -80,7 +102,7 @@ func TestStatsPrintForPeopleAndForBenchstat(t *testing.T) {
   records dropped: 3; parts cut short: 1
   waited 130ms for the first batch; for the others p50 5ms, p90 7ms, p99 11.2ms, max 12.3ms
   scan 100ms (12 parts), read 150ms, transform 2.1s, consumer 100ms
-  bottleneck: transform: the workers were busy 88% of the time; more CPUs or a cheaper transform would help`
+  bottleneck: transform: the workers had work 88% of the time; more CPUs or a cheaper transform would help`
 	const line = "BenchmarkIngest/my_data\t6000\t200000.0 ns/op\t550.00 MB/s\t5000 records/s\t130000000 first-batch-ns\t11200000 p99-wait-ns"
 	if s := storedStats(); s.String() != text || s.Benchmark("my data\n") != line {
 		t.Errorf("got\n%v\n%s", s, s.Benchmark("my data\n"))

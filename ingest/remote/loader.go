@@ -57,9 +57,9 @@ type Loader[B any] struct {
 
 	mu      sync.Mutex
 	state   []byte
-	began   time.Time // zero between epochs
 	current ingest.Stats
-	waits   stats.Histogram
+	served  work // the server's share of current
+	waits   stats.Waits
 }
 
 // Dial claims a rank of the server at address, from any consumer that had it. It
@@ -141,33 +141,25 @@ func (l *Loader[B]) epoch(ctx context.Context, epoch int, yield func(ingest.Batc
 func (l *Loader[B]) begin(epoch int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.began, l.current, l.waits = time.Now(), ingest.Stats{Epoch: epoch}, stats.Histogram{}
+	l.current, l.served = ingest.Stats{Epoch: epoch}, work{}
+	l.waits.Begin()
 }
 
 func (l *Loader[B]) received(a arrival[B], waited time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s, w := &l.current, a.work
-	l.state = a.state
-	s.Bytes, s.Dropped, s.LostParts, s.ScannedParts = w.Bytes, w.Dropped, w.LostParts, w.ScannedParts
-	s.Workers, s.Scan, s.Read, s.Transform = w.Workers, w.Scan, w.Read, w.Transform
-	if a.end {
-		return
-	}
-	if s.Batches == 0 {
-		s.FirstBatch = waited
-	} else {
+	l.state, l.served = a.state, a.work
+	if !a.end {
 		l.waits.Add(waited)
+		l.current.Batches++
+		l.current.Records += int64(a.batch.Len)
 	}
-	s.Wait += waited
-	s.Batches++
-	s.Records += int64(a.batch.Len)
 }
 
 func (l *Loader[B]) end() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.current.Elapsed, l.began = time.Since(l.began), time.Time{}
+	l.waits.End()
 }
 
 // Batches is as [ingest.Loader.Batches].
@@ -189,18 +181,16 @@ func (l *Loader[B]) State() ingest.State {
 }
 
 // Stats describes the epoch in progress, or else the last one. Waits are the
-// consumer's, network included; the times of the stages are the server's.
+// consumer's, network included; the times of the stages are the server's. What
+// the network adds to the consumer's wait counts as ReadWait.
 func (l *Loader[B]) Stats() ingest.Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := l.current
-	if !l.began.IsZero() {
-		s.Elapsed = time.Since(l.began)
-	}
-	if s.Batches == 0 {
-		s.Wait = s.Elapsed
-	}
-	s.WaitP50, s.WaitP90 = l.waits.Percentile(50), l.waits.Percentile(90)
-	s.WaitP99, s.WaitMax = l.waits.Percentile(99), l.waits.Percentile(100)
+	s, w := l.current, l.served
+	s.Elapsed, s.FirstBatch, s.Wait = l.waits.Times()
+	s.WaitP50, s.WaitP90, s.WaitP99, s.WaitMax = l.waits.Percentiles()
+	s.Bytes, s.Dropped, s.LostParts, s.ScannedParts = w.Bytes, w.Dropped, w.LostParts, w.ScannedParts
+	s.Workers, s.Scan, s.Read, s.Transform = w.Workers, w.Scan, w.Read, w.Transform
+	s.ReadWait = w.ReadWait + max(s.Wait-w.Wait, 0)
 	return s
 }

@@ -78,7 +78,11 @@ func TestKillingServersAtRandomChangesNoByte(t *testing.T) {
 	far := must(remote.Dial[*vision.Batch](t.Context(), listener.Addr().String(), secret, remote.Options{
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			dials++
-			return new(net.Dialer).DialContext(ctx, "tcp", address)
+			conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+			if err != nil {
+				return nil, err
+			}
+			return conn, conn.(*net.TCPConn).SetReadBuffer(256 << 10) // or the kernel may grow it to hold an epoch
 		},
 	}))
 	near, r := photoLoader(), rand.New(rand.NewPCG(1, 2))

@@ -52,10 +52,11 @@ type work struct {
 	Bytes, Dropped                   int64
 	LostParts, ScannedParts, Workers int
 	Scan, Read, Transform            time.Duration
+	Wait, ReadWait                   time.Duration
 }
 
 func workOf(s ingest.Stats) work {
-	return work{s.Bytes, s.Dropped, s.LostParts, s.ScannedParts, s.Workers, s.Scan, s.Read, s.Transform}
+	return work{s.Bytes, s.Dropped, s.LostParts, s.ScannedParts, s.Workers, s.Scan, s.Read, s.Transform, s.Wait, s.ReadWait}
 }
 
 // plus returns the work of two connections together.
@@ -64,6 +65,7 @@ func (w work) plus(next work) work {
 		w.Bytes + next.Bytes, w.Dropped + next.Dropped,
 		w.LostParts + next.LostParts, w.ScannedParts + next.ScannedParts, next.Workers,
 		w.Scan + next.Scan, w.Read + next.Read, w.Transform + next.Transform,
+		w.Wait + next.Wait, w.ReadWait + next.ReadWait,
 	}
 }
 
@@ -86,9 +88,9 @@ func failureOf(err error) failure {
 		f.Sentinels = append(f.Sentinels, errors.Is(err, sentinel))
 	}
 	if e, ok := errors.AsType[*ingest.RecordError](err); ok {
-		f.Record, f.Part, f.Index, f.Cause = true, e.Part, e.Index, e.Err.Error()
+		f.Record, f.Part, f.Index, f.Cause = true, e.Part, e.Index, fmt.Sprint(e.Err)
 	} else if e, ok := errors.AsType[*ingest.PartError](err); ok {
-		f.Rest, f.Part, f.Index, f.Cause = true, e.Part, e.Index, e.Err.Error()
+		f.Rest, f.Part, f.Index, f.Cause = true, e.Part, e.Index, fmt.Sprint(e.Err)
 	}
 	return f
 }
