@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -49,6 +50,20 @@ func TestAttachingLeavesRunningWorkersAlone(t *testing.T) {
 			t.Errorf("%d repeats, in %d processes", c.repeats(), len(job.Processes()))
 		}
 	})
+}
+
+func TestAnyDurationInTheOptionsMatchesItsStoredForm(t *testing.T) {
+	for _, d := range []time.Duration{time.Hour + 1, 200*24*time.Hour + 1, 1<<61 + 12345, math.MaxInt64} {
+		synctest.Test(t, func(t *testing.T) {
+			b, c := newFake(t, clustertest.Options{}), newCounter(1, time.Minute)
+			opts := cluster.Options{Dir: "job", Timeout: d, Silence: d, Retry: cluster.Retry{Backoff: d}}
+			must(t, submit(t, b, c.Task, upTo(1), opts).Detach())
+			time.Sleep(time.Second)
+			if checkSquares(t, submit(t, b, c.Task, upTo(1), opts)); c.repeats() > 0 {
+				t.Errorf("with %v, attaching restarted the worker", d)
+			}
+		})
+	}
 }
 
 func TestAttachingWithOtherNeedsRestartsTheWorkers(t *testing.T) {

@@ -33,11 +33,10 @@ type planner interface {
 // its place at any point.
 type driver struct {
 	*submission
-	view      *view
-	dir       *tenancy
-	temporary bool
-	logger    *slog.Logger
-	policy    policy
+	view   *view
+	dir    *tenancy
+	logger *slog.Logger
+	policy policy
 
 	// These belong to the goroutine that drives.
 	run      int
@@ -54,10 +53,7 @@ type driver struct {
 
 func newDriver(sub *submission, v *view, dir *tenancy) *driver {
 	logger := cmp.Or(sub.opts.Logger, slog.New(slog.DiscardHandler)).With("job", v.job.ID)
-	return &driver{
-		submission: sub, view: v, dir: dir, temporary: dir.temporary, logger: logger,
-		policy: sub.opts.policy(), done: make(chan struct{}),
-	}
+	return &driver{submission: sub, view: v, dir: dir, logger: logger, policy: sub.opts.policy(), done: make(chan struct{})}
 }
 
 // start begins or joins a run, and goes on in the background.

@@ -69,7 +69,7 @@ func (f *fleet) enlist(number int) []Process {
 		Job: d.view.ref, Number: number, Together: d.group,
 		Request:   placement.Request{Roles: record.Roles, Strategy: record.Strategy, Priority: record.Priority},
 		Env:       append(append([]string(nil), d.opts.Env...), EnvDir+"="+d.view.ref.Dir, envLaunch+"="+strconv.Itoa(number)),
-		Retriable: record.Policy.Retries.OutOfMemory > 0, Temporary: d.temporary,
+		Retriable: record.Policy.Retries.OutOfMemory > 0, Temporary: d.dir.temporary,
 		Run: simulate(d.backend, d.view.store, d.tasks),
 	}
 	f.toStart = append(f.toStart, l)
@@ -140,7 +140,7 @@ func (f *fleet) checkPulses() error {
 		if err != nil {
 			return err
 		}
-		if limit := f.d.policy.Silence.duration(); silence > limit {
+		if limit := time.Duration(f.d.policy.Silence); silence > limit {
 			f.stop(p)
 			f.writeOff(p, Lost, fmt.Sprintf("no heartbeat for %v", limit))
 			vitals.pulse = nil

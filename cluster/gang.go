@@ -134,7 +134,7 @@ func (g *gang) disband(member int, status Status) error {
 	for _, p := range g.members {
 		g.fleet.dismiss(p)
 	}
-	if !status.Started.IsZero() && status.Finished.Sub(status.Started) > g.policy.MaxBackoff.duration() {
+	if !status.Started.IsZero() && status.Finished.Sub(status.Started) > time.Duration(g.policy.MaxBackoff) {
 		g.deaths = 0
 	}
 	g.deaths++

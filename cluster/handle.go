@@ -185,7 +185,7 @@ func (h *Handle) Detach() error {
 	switch {
 	case h.driver == nil:
 		return nil
-	case h.driver.temporary:
+	case h.driver.dir.temporary:
 		return errors.New("cluster: nothing could attach to a job in a temporary directory: set Options.Dir")
 	}
 	return h.driver.close(ErrDetached)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/cluster/placement"
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // Resources is what one process needs. The zero value stands for one CPU.
@@ -29,9 +30,10 @@ type Options struct {
 	// Resources and Selector say what each worker needs, and the labels of its node. Groups have them in each Role.
 	Resources Resources
 	Selector  map[string]string
-	// Strategy says how processes lie on nodes, and Priority which launch goes first: the higher. The strict
-	// strategies are for groups.
+	// Strategy says how processes lie on nodes. The strict strategies are for groups.
 	Strategy placement.Strategy
+	// Priority says which waiting work starts first: the higher. On Slurm it is the opposite of --nice, and on
+	// Kubernetes it picks one of kube.Options.PriorityClasses. A priority that the engine cannot give is an error.
 	Priority int
 	// Env holds KEY=value pairs to add to each process's environment.
 	Env []string
@@ -101,37 +103,31 @@ func (o Options) validate() error {
 
 // policy is the options that workers follow, with the defaults filled in.
 type policy struct {
-	Retries    tally   `json:"retries"`
-	Backoff    seconds `json:"backoff_seconds"`
-	MaxBackoff seconds `json:"max_backoff_seconds"`
-	Stop       bool    `json:"stop_on_error"`
-	Drop       bool    `json:"drop_on_error"`
-	Timeout    seconds `json:"timeout_seconds"`
-	Silence    seconds `json:"silence_seconds"`
+	Retries    tally            `json:"retries"`
+	Backoff    seconds.Duration `json:"backoff_seconds"`
+	MaxBackoff seconds.Duration `json:"max_backoff_seconds"`
+	Stop       bool             `json:"stop_on_error"`
+	Drop       bool             `json:"drop_on_error"`
+	Timeout    seconds.Duration `json:"timeout_seconds"`
+	Silence    seconds.Duration `json:"silence_seconds"`
 }
 
 func (o Options) policy() policy {
+	// The longest time.Duration, which callers write for "never", would overflow once jitter is added.
+	bounded := func(d time.Duration) seconds.Duration { return seconds.Duration(min(d, 100*365*24*time.Hour)) }
 	return policy{
 		Retries:    o.Retry.budgets(),
-		Backoff:    seconds(cmp.Or(o.Retry.Backoff, defaultBackoff).Seconds()),
-		MaxBackoff: seconds(cmp.Or(o.Retry.MaxBackoff, max(defaultMaxBackoff, o.Retry.Backoff)).Seconds()),
+		Backoff:    bounded(cmp.Or(o.Retry.Backoff, defaultBackoff)),
+		MaxBackoff: bounded(cmp.Or(o.Retry.MaxBackoff, max(defaultMaxBackoff, o.Retry.Backoff))),
 		Stop:       o.OnError == Stop,
 		Drop:       o.OnError == Drop,
-		Timeout:    seconds(o.Timeout.Seconds()),
-		Silence:    seconds(cmp.Or(o.Silence, defaultSilence).Seconds()),
+		Timeout:    bounded(o.Timeout),
+		Silence:    bounded(cmp.Or(o.Silence, defaultSilence)),
 	}
 }
 
 func (p policy) beat() time.Duration {
-	return max(p.Silence.duration()/beatsPerSilence, time.Millisecond)
+	return max(time.Duration(p.Silence)/beatsPerSilence, time.Millisecond)
 }
 
 func passed(deadline time.Time) bool { return !deadline.IsZero() && !time.Now().Before(deadline) }
-
-type seconds float64
-
-// duration stops at a century, so that the longest time.Duration does not come back negative.
-func (s seconds) duration() time.Duration {
-	const century = 100 * 365 * 24 * 3600
-	return time.Duration(min(s, century) * seconds(time.Second)).Round(time.Microsecond)
-}

@@ -70,8 +70,8 @@ func (p policy) spent(t tally) bool {
 // pause returns how long to wait after the nth end in a row. There is no pause for n below 1.
 func (p policy) pause(n int) time.Duration {
 	b := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(min(p.Backoff, p.MaxBackoff).duration()),
-		backoff.WithMaxInterval(p.MaxBackoff.duration()),
+		backoff.WithInitialInterval(time.Duration(min(p.Backoff, p.MaxBackoff))),
+		backoff.WithMaxInterval(time.Duration(p.MaxBackoff)),
 		backoff.WithMultiplier(2),
 		backoff.WithRandomizationFactor(0.25),
 		backoff.WithMaxElapsedTime(0),

@@ -170,6 +170,13 @@ func TestWhatBecomesOfAnInputThatFails(t *testing.T) {
 	}
 }
 
+func TestTheShortestTimeoutIsStillOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		job := submit(t, newFake(t, clustertest.Options{}), newCounter(1, time.Second).Task, upTo(1), cluster.Options{Timeout: 1})
+		wantError(t, job.Wait(t.Context()), cluster.ErrFailed, "timed out after 1ns")
+	})
+}
+
 func TestAFaultCostsLittleMoreThanTheInputInHand(t *testing.T) {
 	// Inputs take 130 ms and commits come at least once a second, so a kill loses at most eight, and the one in hand.
 	for kind, most := range map[clustertest.Kind]int{clustertest.Preempt: 1, clustertest.Drain: 1, clustertest.NodeLoss: 9, clustertest.Crash: 9} {

@@ -177,7 +177,7 @@ func (s *session) insist(ctx context.Context, why string) (returned func()) {
 func (s *session) attempt(ctx context.Context, w *Worker, limited bool, src, dst []byte) (result, rest []byte, err error) {
 	w.Node, w.Host, w.session = s.node, s.host, s
 	ctx = context.WithValue(ctx, workerKey{}, w)
-	timeout := s.launch.Policy.Timeout.duration()
+	timeout := time.Duration(s.launch.Policy.Timeout)
 	if timeout == 0 || !limited {
 		return s.task.call(ctx, src, dst)
 	}

@@ -7,9 +7,11 @@ import (
 	"time"
 )
 
-// ToDuration rounds to a nanosecond, and stops at 285 years, short of overflow.
+// ToDuration rounds to a nanosecond, and stops at 285 years, short of overflow. Below that, the result's Seconds are
+// exactly those of any duration that s came from, so a number that is read and written again stays the same.
 func ToDuration(s float64) time.Duration {
-	return time.Duration(math.Round(max(-9e9, min(9e9, s)) * 1e9))
+	whole, fraction := math.Modf(max(-9e9, min(9e9, s)))
+	return time.Duration(whole)*time.Second + time.Duration(math.Round(fraction*1e9))
 }
 
 // A Duration is one that JSON holds as a number of seconds.
