@@ -17,7 +17,7 @@ type ScaleReport struct {
 	// Up counts the groups that came up in time, and Completed those that then finished with the right results.
 	Up        int `json:"groups_ready"`
 	Completed int `json:"groups_completed"`
-	// Simulated says that the times follow from the fake's delays, and not from any real engine.
+	// Simulated says that the times follow from the fake's delays and the library's own cost, and from no real engine.
 	Simulated bool `json:"simulated"`
 	// BindingOnly says that no member was waited for: the times end where the engine placed it.
 	BindingOnly bool `json:"binding_only"`

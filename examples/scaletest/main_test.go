@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/millrace/millrace/cluster/clustertest"
 	"github.com/millrace/millrace/examples/internal/cli"
@@ -32,23 +34,29 @@ func scaletest(t *testing.T, status int, args ...string) output {
 }
 
 func TestPreloadingShortensTheSimulatedWait(t *testing.T) {
-	junit := filepath.Join(t.TempDir(), "scale.xml")
-	cold, warm := scaletest(t, cli.Passed, "-groups", "100", "-junit", junit), scaletest(t, cli.Passed, "-groups", "100", "-preload")
-	if s := cold.Seconds; cold.Ready != 100 || cold.Completed != 100 || !cold.Simulated || cold.Rate < 200 || s.P50 < 30 || s.P90 < s.P50 || s.P99 < s.P90 {
-		t.Errorf("without preloading: %+v", cold)
-	}
-	if warm.Completed != 100 || warm.Seconds.P99 > 5 {
-		t.Errorf("with preloading: %+v", warm)
-	}
-	if xml, err := os.ReadFile(junit); err != nil || bytes.Count(xml, []byte("<testcase")) != 100 || !bytes.Contains(xml, []byte("simulated")) {
-		t.Errorf("the JUnit file has %.300s, error %v", xml, err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		junit := filepath.Join(t.TempDir(), "scale.xml")
+		args := []string{"-groups", "100", "-rate", "50", "-pull", "1m"}
+		cold, warm := scaletest(t, cli.Passed, append(args, "-junit", junit)...), scaletest(t, cli.Passed, append(args, "-preload")...)
+		if s := cold.Seconds; cold.Ready != 100 || cold.Completed != 100 || !cold.Simulated || cold.Rate < 200 || s.P50 < 30 || s.P90 < s.P50 || s.P99 < s.P90 {
+			t.Errorf("without preloading: %+v", cold)
+		}
+		if warm.Completed != 100 || warm.Seconds.P99 > 1 {
+			t.Errorf("with preloading: %+v", warm)
+		}
+		if xml, err := os.ReadFile(junit); err != nil || bytes.Count(xml, []byte("<testcase")) != 100 || !bytes.Contains(xml, []byte("simulated")) {
+			t.Errorf("the JUnit file has %.300s, error %v", xml, err)
+		}
+	})
 }
 
-func TestGroupsThatDoNotFitMissTheDeadline(t *testing.T) {
-	if out := scaletest(t, cli.Failed, "-groups", "10", "-nodes", "2", "-deadline", "5m"); out.Ready != 8 {
-		t.Errorf("got %+v", out)
-	}
+func TestGroupsThatDoNotFitSoonMissTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		if out := scaletest(t, cli.Failed, "-groups", "10", "-nodes", "2"); out.Ready != 8 || time.Since(began) > 30*time.Second {
+			t.Errorf("got %+v after %v", out, time.Since(began))
+		}
+	})
 }
 
 func TestRealProcessesAreMeasured(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -28,8 +26,8 @@ type model struct {
 	pull, start time.Duration
 }
 
-// simulate runs the test on the fake, by a clock that jumps ahead whenever all goroutines wait.
-func (m model) simulate(ctx context.Context, groups int, opts clustertest.ScaleOptions) (report *clustertest.ScaleReport, err error) {
+// simulate runs the test on the fake. Its delays pass in real time, so the times hold the library's own cost as well.
+func (m model) simulate(ctx context.Context, groups int, opts clustertest.ScaleOptions) (*clustertest.ScaleReport, error) {
 	if machine, err := backend.Machine(ctx); err == nil {
 		if err := checkMemory(groups, machine.Memory); err != nil {
 			return nil, err
@@ -43,26 +41,16 @@ func (m model) simulate(ctx context.Context, groups int, opts clustertest.ScaleO
 	for i := range nodes {
 		nodes[i] = placement.Node{Name: fmt.Sprint("node-", i), Resources: placement.Resources{CPU: nodeCPUs, Memory: 16 << 30}}
 	}
-	// Package synctest has that clock. It wants a T only to report failures to, and none are reported that way.
-	synctest.Test(new(testing.T), func(*testing.T) {
-		// To wait for a context from outside would stop the clock, so this one is looked at now and then.
-		inside, cancel := context.WithCancel(context.Background())
-		defer cancel()
-		go func() {
-			defer cancel()
-			for tick := time.Tick(time.Second); ctx.Err() == nil; {
-				select {
-				case <-inside.Done():
-					return
-				case <-tick:
-				}
-			}
-		}()
-		fake := clustertest.New(clustertest.Options{Nodes: nodes, PullDelay: m.pull, StartDelay: m.start})
-		report, err = clustertest.Scale(inside, fake, groups, opts)
-		err = errors.Join(err, fake.Close())
-	})
-	return report, err
+	if opts.Rate == 0 {
+		opts.Rate = 500
+	}
+	if opts.Timeout == 0 { // Groups for which there is no room would otherwise be waited for as on an engine.
+		submitting := time.Duration(float64(groups) / opts.Rate * float64(time.Second))
+		opts.Timeout = submitting + 2*(m.pull+m.start) + 20*time.Second + time.Duration(groups)*20*time.Millisecond
+	}
+	fake := clustertest.New(clustertest.Options{Nodes: nodes, PullDelay: m.pull, StartDelay: m.start})
+	report, err := clustertest.Scale(ctx, fake, groups, opts)
+	return report, errors.Join(err, fake.Close())
 }
 
 // checkMemory refuses a simulation that the kernel would kill.
