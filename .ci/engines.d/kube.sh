@@ -57,6 +57,8 @@ await_kube() {
 	local loops=(job daemonset garbagecollector podgc ttl-after-finished persistentvolume-binder resourcequota
 		serviceaccount root-ca-cert-publisher)
 	await apiserver-keeper kubectl get --raw /readyz
+	# For the tests of preemption. The server refuses a pod whose class it has only just been given.
+	await apiserver-keeper kubectl create priorityclass urgent --value 1000
 	# It does not notice when another pod's anti-affinity stops holding a pod back, and would look again only after 5 minutes.
 	serve scheduler kube-scheduler "${client[@]}" --pod-max-in-unschedulable-pods-duration 1s
 	serve controllers kube-controller-manager "${client[@]}" --flex-volume-plugin-dir "$lab/kube/flex" \

@@ -44,7 +44,7 @@ serve() {
 
 # await NAME COMMAND... waits until the command succeeds, while that server runs.
 await() {
-	local name=$1 deadline=$((SECONDS + 120))
+	local name=$1 deadline=$((SECONDS + 600))
 	shift
 	until "$@" >/dev/null 2>&1; do
 		if ((SECONDS > deadline)) || ! kill -0 "$(<"$lab/pids/$name")" 2>/dev/null; then

@@ -55,7 +55,10 @@ write_slurm_config() {
 		SlurmUser=root
 		AuthType=auth/none
 		CredType=cred/none
-		AuthInfo=cred_expire=5
+		# A launch must reach its node within this time, and a requeued job waits for as long.
+		AuthInfo=cred_expire=15
+		MessageTimeout=60
+		BatchStartTimeout=300
 		CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 		StateSaveLocation=$dir/state
 		SlurmdSpoolDir=$dir/spool-%n
@@ -73,7 +76,7 @@ write_slurm_config() {
 		ReturnToService=2
 		PreemptType=preempt/partition_prio
 		PreemptMode=REQUEUE
-		KillWait=5
+		KillWait=15
 		SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
 		# Small, so that tests can go beyond it.
 		MaxArraySize=6
@@ -91,6 +94,6 @@ write_slurm_config() {
 	printf '%s\n' "NodeName=n3 Name=gpu File=$dir/gpu[0-1]" "NodeName=n2 Name=fpga Count=2 Flags=CountOnly" >"$dir/gres.conf"
 }
 
-slurm_is_idle() { [[ $(timeout 2 sinfo -h -N -p high -o %T | grep -cx idle) == "${#slurm_nodes[@]}" ]]; }
+slurm_is_idle() { [[ $(timeout 10 sinfo -h -N -p high -o %T | grep -cx idle) == "${#slurm_nodes[@]}" ]]; }
 
 await_slurm() { await slurmctld-keeper slurm_is_idle; }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -21,7 +20,7 @@ func TestTheFakeConforms(t *testing.T) {
 			b := clustertest.New(clustertest.Options{Requeue: requeue})
 			t.Cleanup(func() { _ = b.Close() })
 			clustertest.TestBackend(t, func(*testing.T) cluster.Backend { return b }, clustertest.SuiteOptions{
-				Resources: cluster.Resources{CPU: 0.1}, MemoryLimit: 1 << 30, Timeout: time.Minute,
+				Resources: cluster.Resources{CPU: 0.1}, MemoryLimit: 1 << 30,
 				Preempt: func(_ context.Context, s cluster.Status) error {
 					if b.Inject(clustertest.Fault{Kind: clustertest.Preempt, Role: s.Role, Rank: s.Index}) != 1 {
 						return errors.New("not one process was struck")

@@ -142,9 +142,9 @@ func (k kind) watch(ctx context.Context, options metav1.ListOptions) (stream wat
 	return stream, nil
 }
 
-// patch merges JSON into an object, if it is still there.
-func (k kind) patch(ctx context.Context, name string, patch []byte) error {
-	request := k.request("PATCH", metav1.ListOptions{}).SetHeader("Content-Type", string(types.MergePatchType))
+// patch changes an object, if it is still there.
+func (k kind) patch(ctx context.Context, name string, form types.PatchType, patch []byte) error {
+	request := k.request("PATCH", metav1.ListOptions{}).SetHeader("Content-Type", string(form))
 	_, err := k.do(ctx, "patch", request.Name(name).Body(patch))
 	return ignoreMissing(err)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -30,9 +31,11 @@ type Options struct {
 	// is the path at which the driver sees it. Pods mount it at the same path. For
 	// another kind of volume, leave both empty and mount it in Template.
 	Claim, Mount string
-	// Tolerations and PriorityClass are set on every pod.
-	Tolerations   []corev1.Toleration
-	PriorityClass string
+	// Tolerations are set on every pod.
+	Tolerations []corev1.Toleration
+	// PriorityClasses names the PriorityClass for each [cluster.Options.Priority],
+	// since a pod cannot state a number. Any priority but 0 must have one.
+	PriorityClasses map[int]string
 	// GPUResource is the name under which nodes offer GPUs. Empty means "nvidia.com/gpu".
 	GPUResource string
 	// Template is the pod to start from. Its first container, if it has one,
@@ -55,6 +58,7 @@ type Options struct {
 type Backend struct {
 	template *corev1.PodTemplateSpec
 	gpu      corev1.ResourceName
+	classes  map[int]string
 	groups   []nodegroup.Group
 	deadline time.Duration
 
@@ -87,6 +91,7 @@ func New(image string, opts Options) (*Backend, error) {
 	return &Backend{
 		template: template,
 		gpu:      corev1.ResourceName(cmp.Or(opts.GPUResource, "nvidia.com/gpu")),
+		classes:  maps.Clone(opts.PriorityClasses),
 		groups:   nodegroup.Of(opts.Nodes),
 		deadline: cmp.Or(opts.StartTimeout, 15*time.Minute),
 		api:      api,

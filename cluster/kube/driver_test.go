@@ -18,6 +18,7 @@ import (
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/clustertest"
+	"github.com/millrace/millrace/cluster/internal/enginetest"
 	"github.com/millrace/millrace/cluster/kube"
 	"github.com/millrace/millrace/internal/shareddir"
 )
@@ -66,7 +67,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	clustertest.TestBackend(t, func(*testing.T) cluster.Backend { return l.backend(kube.Options{}) }, clustertest.SuiteOptions{
-		Dir: l.dir, Resources: cluster.Resources{CPU: 0.25}, Timeout: 3 * time.Minute, MemoryLimit: 96 << 20,
+		Dir: l.dir, Resources: cluster.Resources{CPU: 0.25}, Timeout: enginetest.Patience, MemoryLimit: 96 << 20,
 		Preempt: func(_ context.Context, s cluster.Status) error {
 			l.preempt(fmt.Sprintf(`millrace/job: %s, millrace/role: %s, batch.kubernetes.io/job-completion-index: "%d"`, s.Job.ID, s.Role, s.Index))
 			return nil
@@ -102,7 +103,7 @@ func TestPreemptedJobFinishesWithNoDriver(t *testing.T) {
 	l.preempt(anyWorker)
 	l.awaitFile("began-b-2")
 	l.write("go", "now")
-	l.kubectl("wait", "--for=condition=Complete", "--timeout=2m", "jobs", "--all") // so no pod holds on to a node
+	l.wait("--for=condition=Complete", "jobs", "--all") // so no pod holds on to a node
 
 	job, err := submitGates(l.ctx, l.name, l.dir)
 	must(t, err)
@@ -124,7 +125,7 @@ func TestPreemptedGroupFinishesWithNoDriver(t *testing.T) {
 	must(t, g.Detach())
 	l.awaitFile("began-worker-1")
 	l.preempt(anyWorker)
-	l.kubectl("wait", "--for=condition=Complete", "--timeout=2m", "jobs", "--all")
+	l.wait("--for=condition=Complete", "jobs", "--all")
 
 	g, err = cluster.OpenGroup(l.backend(kube.Options{}), l.path("job"))
 	must(t, err)
@@ -156,10 +157,10 @@ func TestOldAttemptBesideItsReplacementChangesNothing(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	// The hook holds SIGTERM back, as a node that is cut off would.
-	deaf := parse[*corev1.PodTemplateSpec](t, "spec: {terminationGracePeriodSeconds: 200, containers: [{lifecycle: {preStop: {sleep: {seconds: 200}}}}]}")
+	deaf := parse[*corev1.PodTemplateSpec](t, "spec: {terminationGracePeriodSeconds: 900, containers: [{lifecycle: {preStop: {sleep: {seconds: 900}}}}]}")
 	gates := []gate{{Dir: l.dir, Name: "a", Freeze: true}, {Dir: l.dir, Name: "b", Opens: "go"}}
 	job, err := cluster.Submit(l.ctx, l.backend(kube.Options{Template: deaf}), pass, gates,
-		cluster.Options{Dir: l.path("job"), Workers: 1, Silence: 15 * time.Second})
+		cluster.Options{Dir: l.path("job"), Workers: 1, Silence: 45 * time.Second})
 	must(t, err)
 	pid := l.awaitFile("began-a-1")
 	old := l.pods()[0].Name

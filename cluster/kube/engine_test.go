@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -101,6 +102,23 @@ func TestStrictStrategiesHold(t *testing.T) {
 	}
 }
 
+func TestStopsAtOnceAreAllKept(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	b := l.backend(kube.Options{})
+	started := l.start(b, launch(t, placement.Role{Name: "w", Count: 8, Resources: placement.Resources{CPU: 1000}}), "true")
+	var stops sync.WaitGroup
+	for _, p := range started.Processes() {
+		stops.Go(func() {
+			if err := b.Stop(l.ctx, p); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	stops.Wait()
+	l.until(b, started, func(s cluster.Status) bool { return s.State == cluster.Stopped })
+}
+
 func TestPodOfADeletedNodeIsRestarted(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -117,11 +135,12 @@ func TestPodOfADeletedNodeIsRestarted(t *testing.T) {
 func TestGroupThatStartsInPartGivesItsPodsBack(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	b := l.backend(kube.Options{StartTimeout: 10 * time.Second})
+	b := l.backend(kube.Options{StartTimeout: time.Second})
 	huge := placement.Role{Name: "huge", Count: 1, Resources: placement.Resources{CPU: 1000}}
 	started := l.start(b, launch(t, head, huge), "exec sleep 600")
-	l.await("the head to run", func() bool { // unwatched, so that the deadline has not begun
-		return slices.ContainsFunc(l.pods(), func(p corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
+	l.await("the head to run, and the other to be turned down", func() bool { // unwatched, so that the deadline has not begun
+		pods := l.pods()
+		return len(pods) == 2 && pods[0].Status.Phase == corev1.PodRunning && len(pods[1].Status.Conditions) > 0
 	})
 	for _, s := range l.until(b, started, ended) {
 		if s.State != cluster.Rejected || !strings.Contains(s.Reason, "huge 0 had not started") || !strings.Contains(s.Reason, "Insufficient cpu") {
@@ -130,7 +149,7 @@ func TestGroupThatStartsInPartGivesItsPodsBack(t *testing.T) {
 	}
 	must(t, b.Start(l.ctx, started))
 	l.await("the pods to go", func() bool { return len(l.pods()) == 0 })
-	l.kubectl("wait", "--for=condition=Failed", "jobs", "--all") // and so they expire
+	l.wait("--for=condition=Failed", "jobs", "--all") // and so they expire
 }
 
 func TestWhatCannotStartIsReportedWithTheEnginesReason(t *testing.T) {
@@ -152,7 +171,7 @@ func TestWhatCannotStartIsReportedWithTheEnginesReason(t *testing.T) {
 			l := newLab(t)
 			if c.prepare != nil {
 				l.kubectl(c.prepare...)
-				l.kubectl("wait", "--for=jsonpath={.status.used.pods}=0", "quota/q")
+				l.wait("--for=jsonpath={.status.used.pods}=0", "quota/q")
 			}
 			opts := kube.Options{Template: parse[*corev1.PodTemplateSpec](t, c.template)}
 			b := l.backendFor(c.image, opts)

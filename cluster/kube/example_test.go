@@ -33,13 +33,14 @@ func Example() {
 	}
 }
 
-// Workers run at a low priority, on spot nodes too but never on the head, with a dataset mounted.
+// Workers run at a low priority unless their job has a Priority of 1, on spot nodes too but never on the head,
+// with a dataset mounted.
 func ExampleOptions() {
 	backend, err := kube.New("debian:12", kube.Options{
 		Claim: "scratch", Mount: "/scratch",
-		PriorityClass: "batch",
-		Tolerations:   []corev1.Toleration{{Key: "spot", Operator: corev1.TolerationOpExists}},
-		Nodes:         []placement.Node{{Name: "head", Labels: map[string]string{"pool": "head"}}},
+		PriorityClasses: map[int]string{0: "batch", 1: "urgent"},
+		Tolerations:     []corev1.Toleration{{Key: "spot", Operator: corev1.TolerationOpExists}},
+		Nodes:           []placement.Node{{Name: "head", Labels: map[string]string{"pool": "head"}}},
 		Template: &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 			Volumes: []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "imagenet"},

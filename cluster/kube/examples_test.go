@@ -12,37 +12,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/internal/enginetest"
 	"github.com/millrace/millrace/ingest/ingesttest"
 )
 
-type swept struct {
-	Primes, Failures, Preemptions int
-	OutOfMemory                   int `json:"out_of_memory"`
-}
-
-// sweepThrough counts primes for some seconds in one pod, and has something befall it once its work has begun.
-func sweepThrough(l *lab, want swept, mishap func(pod string)) {
-	cmd := enginetest.Example(l.t, "sweep", l.flags("-below", "10000000000", "-workers", "1", "-memory", "56MiB", "-dir", l.path("job"), "-json")...)
+// sweepThrough counts primes in one pod, and has something befall it in the middle of its work.
+func sweepThrough(l *lab, want enginetest.Swept, mishap func(pod string)) {
+	brief := l.write("pod.yaml", "spec: {terminationGracePeriodSeconds: 1}") // A frozen worker does not hear SIGTERM.
+	cmd := enginetest.Example(l.t, "sweep", l.flags(append(enginetest.SweepFlags(l.path("job")), "-memory=56MiB", "-kube-template="+brief)...)...)
 	var out strings.Builder
 	cmd.Stdout = &out
 	must(l.t, cmd.Start())
-	l.await("a pod", func() bool { return len(l.pods()) > 0 })
-	pod := l.pods()[0].Name
-	job, err := cluster.Open(nil, l.path("job"))
-	must(l.t, err)
-	defer job.Close()
-	enginetest.Await(l.t, "the work to begin", func() bool {
-		p, _ := job.Progress()
-		return p.Attempts > 0
-	})
-	mishap(pod)
+	enginetest.FreezeWorker(l.t, l.path("job"))
+	mishap(l.pods()[0].Name)
 	must(l.t, cmd.Wait())
 
-	var got swept
+	var got enginetest.Swept
 	must(l.t, json.Unmarshal([]byte(out.String()), &got))
-	if want.Primes = 455_052_511; got != want {
+	if want.Primes = enginetest.SweepPrimes; got != want {
 		l.t.Errorf("got %+v, want %+v", got, want)
 	}
 	l.awaitEmpty()
@@ -51,14 +38,15 @@ func sweepThrough(l *lab, want swept, mishap func(pod string)) {
 func TestSweepThroughAPreemption(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	sweepThrough(l, swept{Preemptions: 1}, func(string) { l.preempt(anyWorker) })
+	sweepThrough(l, enginetest.Swept{Preemptions: 1}, func(string) { l.preempt(anyWorker) })
 }
 
 func TestSweepThroughAnOOMKill(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	sweepThrough(l, swept{OutOfMemory: 1}, func(pod string) {
+	sweepThrough(l, enginetest.Swept{OutOfMemory: 1}, func(pod string) {
 		// Files in memory count towards the container's limit, and the kernel kills its largest process: the worker.
+		l.awaitRunning(pod)
 		_ = l.command("exec", pod, "--", "sh", "-c", "cat /dev/zero >/dev/shm/ballast").Run()
 	})
 }
@@ -74,7 +62,8 @@ func TestDriverRunsInsideTheCluster(t *testing.T) {
 	must(t, err)
 	// The lab has no Services, so the pod finds the API server on the node's network.
 	l.create("%s", strings.NewReplacer("debian:12", image, "  containers:", "  hostNetwork: true\n  containers:").Replace(string(manifest)))
-	l.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "pod/driver")
+	l.wait("--for=condition=Ready", "pod/driver")
+	l.awaitRight("millrace", "create", "jobs")
 	l.kubectl("cp", enginetest.Example(t, "sweep").Path, "driver:/scratch/sweep")
 	said := l.kubectl("exec", "driver", "--", "env", "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT=6443",
 		"/scratch/sweep", "-below", "1000000", "-workers", "2", "-dir", "/scratch/primes",
@@ -90,13 +79,9 @@ func TestTrainsoakRunsInPods(t *testing.T) {
 	l := newLab(t)
 	photos := l.path("photos")
 	must(t, os.CopyFS(photos, ingesttest.Photos(64, 4, 1)))
-	got := enginetest.JSON[struct {
-		Verdict  string
-		Members  []cluster.Peer
-		Images   int
-		Profiles string
-	}](t, enginetest.Example(t, "trainsoak", l.flags(
-		"-data", photos, "-format", "folder", "-epochs", "50", "-workers", "2", "-loaders", "1", "-cpus", "1", "-profile", "-out", l.path("out"), "-json")...))
+	got := enginetest.Trainsoak(t, enginetest.Example(t, "trainsoak", l.flags(
+		"-data", photos, "-format", "folder", "-epochs", "50", "-workers", "2", "-loaders", "1", "-cpus", "1", "-profile", "-out", l.path("out"), "-json")...),
+		l.path("out"), 50)
 
 	addresses := make(map[string]bool)
 	for _, m := range got.Members {
@@ -127,7 +112,7 @@ func TestSchedulerBindsAThousandGroups(t *testing.T) {
 	if got.Groups != groups || !got.BindingOnly || got.Ready["count"] != float64(groups) || got.Ready["p99"] > got.Seconds {
 		t.Errorf("want %d groups, with the times of binding only", groups)
 	}
-	l.ctx = t.Context()
+	l.ctx = t.Context() // Collecting the pods takes longer than binding them.
 	l.awaitEmpty()
 	l.kubectl("delete", "nodes", "-l", "lab="+l.name, "--wait=false")
 }

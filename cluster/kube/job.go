@@ -36,6 +36,11 @@ func (b *Backend) job(l cluster.Launch, role placement.Role) (*batchv1.Job, erro
 	if err != nil {
 		return nil, err
 	}
+	if class, ok := b.classes[l.Priority]; ok {
+		pod.Spec.PriorityClassName = class
+	} else if l.Priority != 0 {
+		return nil, fmt.Errorf("Options.PriorityClasses names no class for the priority %d", l.Priority)
+	}
 	arrange(&pod.Spec, l, maps.Clone(labels))
 	labels[labelRole] = role.Name
 	maps.Copy(pod.Labels, labels)
@@ -61,6 +66,7 @@ func (b *Backend) job(l cluster.Launch, role placement.Role) (*batchv1.Job, erro
 			Template:                *pod,
 		},
 	}
+	job.Annotations = map[string]string{markIndexes: "0"}
 	if l.Together {
 		job.Annotations = map[string]string{markGroup: "true"}
 	}

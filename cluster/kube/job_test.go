@@ -77,9 +77,10 @@ spec:
   - {name: mine, image: other, args: [dropped], env: [{name: GOMAXPROCS, value: "9"}, {name: A, value: template}]}`
 	template := parse[*corev1.PodTemplateSpec](t, text)
 	l := launch(t, workers(1))
-	l.Command, l.Env = append(l.Command, "$(A) $$"), []string{"A=$(HOME)"}
+	l.Command, l.Env, l.Priority = append(l.Command, "$(A) $$"), []string{"A=$(HOME)"}, -1
 	pod := podFor(t, kube.Options{
-		Template: template, PriorityClass: "low", Tolerations: []corev1.Toleration{{Key: "second", Operator: corev1.TolerationOpExists}},
+		Template: template, PriorityClasses: map[int]string{0: "usual", -1: "low"},
+		Tolerations: []corev1.Toleration{{Key: "second", Operator: corev1.TolerationOpExists}},
 	}, l)
 	wantYAML(t, template, text)
 
@@ -175,6 +176,7 @@ func TestBadLaunchesCreateNothing(t *testing.T) {
 		"storage that the nodes share": func(l *cluster.Launch) { l.Temporary = true },
 		"none of the pods' writable":   func(l *cluster.Launch) { l.Job.Dir = os.TempDir() + "-elsewhere" },
 		"a Job at most 100000":         func(l *cluster.Launch) { l.Roles[1].Count = 100_001 },
+		"no class for the priority 5":  func(l *cluster.Launch) { l.Priority = 5 },
 		"no such file":                 func(l *cluster.Launch) { l.Command[0] += "-missing" },
 	} {
 		b, s := newBackend(t, kube.Options{})

@@ -55,18 +55,18 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: scratch}
 spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}`, l.name, shared)
-	l.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "--timeout=2m", "pvc/scratch")
+	l.wait("--for=jsonpath={.status.phase}=Bound", "pvc/scratch")
 	return l
 }
 
 func newNamespace(t *testing.T) *lab {
 	t.Helper()
 	enginetest.Need(t, "kube")
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), enginetest.Patience)
 	t.Cleanup(cancel)
 	l := &lab{t: t, ctx: ctx, name: "t" + strings.ToLower(rand.Text()[:8]), dir: enginetest.Dir(t)}
 	l.kubectl("create", "namespace", l.name)
-	l.kubectl("wait", "--for=create", "serviceaccount/default")
+	l.wait("--for=create", "serviceaccount/default")
 	t.Cleanup(func() {
 		if t.Failed() {
 			out, _ := exec.Command("kubectl", "-n", l.name, "get", "jobs,pods,events", "-o", "wide").CombinedOutput()
@@ -83,6 +83,26 @@ func (l *lab) command(args ...string) *exec.Cmd {
 func (l *lab) kubectl(args ...string) string {
 	l.t.Helper()
 	return enginetest.Output(l.t, l.command(args...))
+}
+
+// wait is kubectl's, which by itself gives up after 30 s.
+func (l *lab) wait(args ...string) {
+	l.t.Helper()
+	l.kubectl(append([]string{"wait", "--timeout=" + enginetest.Patience.String()}, args...)...)
+}
+
+// awaitRunning waits until a pod can be entered, which is some time after its process has started.
+func (l *lab) awaitRunning(pod string) {
+	l.t.Helper()
+	l.wait("--for=jsonpath={.status.phase}=Running", "pod/"+pod)
+}
+
+// awaitRight waits until the API server has heard of a service account's new role.
+func (l *lab) awaitRight(account, verb, resource string) {
+	l.t.Helper()
+	l.await("the role of "+account, func() bool {
+		return l.command("auth", "can-i", verb, resource, "--as=system:serviceaccount:"+l.name+":"+account).Run() == nil
+	})
 }
 
 func (l *lab) create(manifest string, args ...any) {
@@ -166,6 +186,7 @@ func (l *lab) backendFor(image string, opts kube.Options) *kube.Backend {
 func (l *lab) configFor(account string) *rest.Config {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	must(l.t, err)
+	l.awaitRight(account, "create", "jobs")
 	config.BearerToken = l.kubectl("create", "token", account)
 	return config
 }
@@ -182,13 +203,11 @@ func (l *lab) flags(others ...string) []string {
 func (l *lab) preempt(labels string) {
 	name := "urgent-" + strings.ToLower(rand.Text()[:8])
 	l.create(`
-{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %[1]s}, value: 1000}
----
 apiVersion: v1
 kind: Pod
 metadata: {name: %[1]s}
 spec:
-  priorityClassName: %[1]s
+  priorityClassName: urgent
   terminationGracePeriodSeconds: 0
   restartPolicy: Never
   containers: [{name: c, image: %[2]s, command: ["true"]}]

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"fmt"
+	"math/big"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -26,9 +27,17 @@ const (
 	markGroup    = "millrace/group"    // its launch is a group
 	markStopped  = "millrace/stopped"  // all its processes were told to stop
 	markRejected = "millrace/rejected" // they could not start, for this reason
+	// markIndexes is a hexadecimal number with a bit for each worker that was told to stop. For the largest Job that
+	// is 25 kB, of the 256 KiB that an object's annotations may have.
+	markIndexes = "millrace/stopped-indexes"
 )
 
-func stoppedMark(index int) string { return markStopped + "-" + strconv.Itoa(index) }
+func stoppedIndexes(job *batchv1.Job) *big.Int {
+	if bits, ok := new(big.Int).SetString(job.Annotations[markIndexes], 16); ok {
+		return bits
+	}
+	return new(big.Int)
+}
 
 func selectProcess(p cluster.Process) string {
 	return fmt.Sprintf("%s=%s,%s=%d,%s=%s,%s=%d", labelJob, p.Job.ID, labelLaunch, p.Launch, labelRole, p.Role, labelIndex, p.Index)

@@ -43,7 +43,6 @@ func (o *Options) template(image string) (*corev1.PodTemplateSpec, error) {
 	worker.TerminationMessagePolicy = cmp.Or(worker.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
 	spec.RestartPolicy = corev1.RestartPolicyNever
 	spec.Tolerations = append(spec.Tolerations, o.Tolerations...)
-	spec.PriorityClassName = cmp.Or(o.PriorityClass, spec.PriorityClassName)
 	// The driver's binary runs on its own kind of machine only.
 	spec.NodeSelector = labels.Merge(labels.Set{corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH}, spec.NodeSelector)
 	// As process 1, a worker would be deaf to signals that it does not handle, and would collect zombies.

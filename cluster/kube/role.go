@@ -29,7 +29,8 @@ type role struct {
 type member struct {
 	pod     *corev1.Pod // the newest, or nil
 	podGone bool
-	swept   bool          // the pod has been deleted for a mark
+	stopped bool          // it alone was told to stop
+	swept   bool          // the pod has been deleted for that
 	verdict cluster.State // how the Job's status says that it has ended, or Pending
 
 	told       cluster.Status
@@ -56,6 +57,12 @@ func (r *role) update(job *batchv1.Job, gone bool) {
 		}
 	}
 	r.job, r.gone = job, gone
+	bits := stoppedIndexes(job)
+	for i, m := range r.members {
+		if bits.Bit(i) == 1 && !m.stopped {
+			m.stopped, m.dirty = true, true
+		}
+	}
 	for i := range indexes(job.Status.CompletedIndexes, len(r.members)) {
 		r.members[i].verdict = cluster.Done
 	}
@@ -92,7 +99,7 @@ func (r *role) mark(m *member) (state cluster.State, reason string) {
 	switch {
 	case marks[markRejected] != "":
 		return cluster.Rejected, marks[markRejected]
-	case marks[markStopped] != "" || marks[stoppedMark(m.told.Index)] != "":
+	case marks[markStopped] != "" || m.stopped:
 		return cluster.Stopped, ""
 	}
 	return cluster.Pending, ""

@@ -56,6 +56,7 @@ type server struct {
 	oldest   int            // the earliest version from which a watch may start
 	down     bool           // connections are refused
 	held     string         // the resource whose watches are told nothing for now
+	frozen   bool           // JSON patches are refused
 	refuse   error          // the answer to every request
 	requests map[string]int // by verb and resource
 }
@@ -173,6 +174,8 @@ func (s *server) answer(r *http.Request, resource, name string) (any, error) {
 		}
 		s.store(resource, "ADDED", o)
 		return o, nil
+	case r.Header.Get("Content-Type") == string(types.JSONPatchType):
+		return s.swap(r.Body, resource, old.DeepCopyObject().(object))
 	case r.Method == http.MethodPatch:
 		o := old.DeepCopyObject().(object)
 		defer s.store(resource, "MODIFIED", o)
@@ -194,6 +197,23 @@ func (s *server) answer(r *http.Request, resource, name string) (any, error) {
 		"apiVersion": kind.GroupVersion().String(), "kind": kind.Kind + "List", "items": items,
 		"metadata": metav1.ListMeta{ResourceVersion: strconv.Itoa(len(s.history) + 1)},
 	}, nil
+}
+
+// swap applies a JSON patch that tests and replaces annotations.
+func (s *server) swap(patch io.Reader, resource string, o object) (object, error) {
+	var steps []struct{ Op, Path, Value string }
+	if err := json.NewDecoder(patch).Decode(&steps); err != nil {
+		return nil, err
+	}
+	for _, step := range steps {
+		key := strings.ReplaceAll(strings.TrimPrefix(step.Path, "/metadata/annotations/"), "~1", "/")
+		if s.frozen || step.Op == "test" && o.GetAnnotations()[key] != step.Value {
+			return nil, apierrors.NewInvalid(kinds[resource].GroupKind(), o.GetName(), nil)
+		}
+		o.GetAnnotations()[key] = step.Value
+	}
+	s.store(resource, "MODIFIED", o)
+	return o, nil
 }
 
 // A stream is the body of a watch.

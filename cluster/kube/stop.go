@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/millrace/millrace/cluster"
 )
@@ -19,19 +21,37 @@ func (b *Backend) Stop(ctx context.Context, p cluster.Process) error {
 }
 
 func (b *Backend) stop(ctx context.Context, p cluster.Process) error {
-	var job batchv1.Job
-	found, err := b.api.jobs.get(ctx, jobName(p), &job)
-	if !found || err != nil || p.Index < 0 || p.Index >= size(&job) || job.Annotations[markStopped] != "" {
-		return err
+	var refused error // the last patch's
+	for before := ""; ; {
+		var job batchv1.Job
+		found, err := b.api.jobs.get(ctx, jobName(p), &job)
+		switch {
+		case !found || err != nil || p.Index < 0 || p.Index >= size(&job) || job.Annotations[markStopped] != "":
+			return err
+		case isGroup(&job) || size(&job) == 1:
+			return b.release(ctx, p, markStopped, "true")
+		case refused != nil && job.Annotations[markIndexes] == before: // so no other Stop came between
+			return refused
+		}
+		before = job.Annotations[markIndexes]
+		bits := stoppedIndexes(&job)
+		patch := swapPatch(markIndexes, before, bits.SetBit(bits, p.Index, 1).Text(16))
+		if refused = b.api.jobs.patch(ctx, job.Name, types.JSONPatchType, patch); refused == nil {
+			// This fails the process's index, which the Job controller then leaves be.
+			return b.api.pods.deleteLabelled(ctx, selectProcess(p))
+		}
 	}
-	if isGroup(&job) || size(&job) == 1 {
-		return b.release(ctx, p, markStopped, "true")
-	}
-	if err := b.api.jobs.patch(ctx, job.Name, markPatch(stoppedMark(p.Index), "true", false)); err != nil {
-		return err
-	}
-	// This fails the process's index, which the Job controller then leaves be.
-	return b.api.pods.deleteLabelled(ctx, selectProcess(p))
+}
+
+// swapPatch returns the patch that changes a mark, and is refused unless that still has its old value. A test of the
+// Job's version would lose to the controller, which changes the status with every pod.
+func swapPatch(mark, old, value string) []byte {
+	path := "/metadata/annotations/" + strings.ReplaceAll(mark, "/", "~1")
+	data, _ := json.Marshal([]map[string]string{ // maps of strings always encode
+		{"op": "test", "path": path, "value": old},
+		{"op": "replace", "path": path, "value": value},
+	})
+	return data
 }
 
 // release ends the Jobs of a process's launch, and marks them with the cause. They stay, so that a later driver can
@@ -42,7 +62,7 @@ func (b *Backend) release(ctx context.Context, p cluster.Process, mark, value st
 		return err
 	}
 	for _, name := range names {
-		if err := b.api.jobs.patch(ctx, name, markPatch(mark, value, true)); err != nil {
+		if err := b.api.jobs.patch(ctx, name, types.MergePatchType, markPatch(mark, value, true)); err != nil {
 			return err
 		}
 	}
@@ -75,7 +95,7 @@ func (b *Backend) remove(ctx context.Context, job cluster.JobRef) error {
 	}
 	for _, name := range names {
 		// The mark tells a watcher that the deletion was asked for.
-		if err := b.api.jobs.patch(ctx, name, markPatch(markStopped, "true", false)); err != nil {
+		if err := b.api.jobs.patch(ctx, name, types.MergePatchType, markPatch(markStopped, "true", false)); err != nil {
 			return err
 		}
 		if err := b.api.jobs.delete(ctx, name); err != nil {

@@ -99,7 +99,7 @@ func (w *watcher) absorb(changes map[types.UID]change) {
 
 // review brings a member's told status up to date, and reports whether that is news.
 func (w *watcher) review(ctx context.Context, r *role, m *member) (bool, error) {
-	if err := w.sweep(ctx, r, m); err != nil || m.told.State.Ended() {
+	if err := w.sweep(ctx, m); err != nil || m.told.State.Ended() {
 		m.dirty = false
 		return false, err
 	}
@@ -111,7 +111,7 @@ func (w *watcher) review(ctx context.Context, r *role, m *member) (bool, error) 
 		if err != nil || !found || job.UID != r.job.UID {
 			return false, err // its deletion, with any mark, is yet to come
 		}
-		r.job = slim(&job).(*batchv1.Job)
+		r.update(slim(&job).(*batchv1.Job), false)
 		s, doubt = r.status(m)
 	}
 
@@ -140,8 +140,8 @@ func (w *watcher) warning(r *role, m *member) string {
 }
 
 // sweep deletes a pod that was created after its process was stopped.
-func (w *watcher) sweep(ctx context.Context, r *role, m *member) error {
-	if r.job.Annotations[stoppedMark(m.told.Index)] == "" || m.pod == nil || m.swept || m.deleted() || podStatus(m.pod, false).State.Ended() {
+func (w *watcher) sweep(ctx context.Context, m *member) error {
+	if !m.stopped || m.pod == nil || m.swept || m.deleted() || podStatus(m.pod, false).State.Ended() {
 		return nil
 	}
 	m.swept = true

@@ -132,6 +132,40 @@ func TestStop(t *testing.T) {
 			}
 		})
 	})
+	t.Run("of many workers at once loses none, and keeps the Job small", func(t *testing.T) {
+		const count, stride = 100_000, 2_500
+		synctest.Test(t, func(t *testing.T) {
+			b, s := newBackend(t, kube.Options{})
+			l := launch(t, workers(count))
+			must(t, b.Start(t.Context(), l))
+			var stops sync.WaitGroup
+			for i := stride - 1; i < count; i += stride {
+				stops.Go(func() {
+					if err := b.Stop(t.Context(), cluster.Process{Job: l.Job, Launch: 1, Role: "worker", Index: i}); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			stops.Wait()
+			if marks := s.jobs()[0].Annotations; len(marks) != 1 || len(fmt.Sprint(marks)) > 26_000 {
+				t.Errorf("the Job has %d annotations, of %d bytes", len(marks), len(fmt.Sprint(marks)))
+			}
+			for status, err := range b.Watch(t.Context(), l.Job) {
+				if must(t, err); (status.State == cluster.Stopped) != (status.Index%stride == stride-1) {
+					t.Fatalf("got %v", status)
+				}
+				if status.Index == count-1 {
+					break
+				}
+			}
+		})
+	})
+	t.Run("reports a mark that is refused", func(t *testing.T) {
+		play(t, two, func(s *scene) {
+			s.with(func() { s.frozen = true })
+			wantError(s.t, s.backend.Stop(s.t.Context(), s.launch.Processes()[0]), "is invalid")
+		})
+	})
 	t.Run("ends a group, even on a node that is cut off", func(t *testing.T) {
 		play(t, group, func(s *scene) {
 			pod := s.pod("worker", 0, 0, running)

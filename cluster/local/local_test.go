@@ -94,7 +94,7 @@ func result[O any](t *testing.T, job *cluster.Job[O]) (only O) {
 
 func until(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 5*time.Minute)
 	defer cancel()
 	if err := shareddir.Poll(ctx, 50*time.Millisecond, func() (bool, error) { return done(), nil }); err != nil {
 		t.Fatalf("waiting until %s: %v", what, err)

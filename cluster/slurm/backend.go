@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/cluster"
@@ -139,7 +140,9 @@ func (b *Backend) submit(ctx context.Context, s submission) error {
 		return err
 	}
 	output, err := run(ctx, "sbatch", args...)
-	if err != nil {
+	if err != nil && s.launch.Priority > 0 && strings.Contains(err.Error(), "--nice") {
+		return fmt.Errorf("%w: only Slurm's administrators may give a Priority above 0, so lower that of the other jobs", err)
+	} else if err != nil {
 		return err
 	}
 	m := submitted.FindStringSubmatch(output)

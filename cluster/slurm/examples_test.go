@@ -5,7 +5,6 @@ package slurm_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,31 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/internal/enginetest"
-	"github.com/millrace/millrace/cluster/slurm"
-	"github.com/millrace/millrace/soak"
 )
 
-const primesBelow1e10 = 455_052_511
-
-type sweepResult struct {
-	Primes, Failures, Preemptions int
-	Resumed                       int `json:"inputs_resumed"`
-}
-
-func sweepArgs(partition, dir string) []string {
-	return []string{"-backend=slurm", "-slurm-partition=" + partition, "-dir=" + dir, "-below=10000000000", "-inputs=1000", "-workers=1", "-json"}
-}
-
-// preemptSweep preempts a sweep once it has a result.
-func preemptSweep(t *testing.T, dir, node string) {
-	t.Helper()
-	enginetest.Await(t, "the first result", func() bool {
-		job, err := cluster.Open(lab(t, slurm.Options{}), dir)
-		return err == nil && must(job.Progress()).Done > 0
-	})
-	preempt(t, node)
+func sweepFlags(partition, dir string) []string {
+	return append(enginetest.SweepFlags(dir), "-backend=slurm", "-slurm-partition="+partition)
 }
 
 func TestRealSweepThroughAPreemption(t *testing.T) {
@@ -45,17 +24,18 @@ func TestRealSweepThroughAPreemption(t *testing.T) {
 	partition, nodes := ownPartition(t, 1, "PreemptMode=CANCEL") // so that the driver must replace the worker
 	dir := enginetest.Dir(t)
 	var out bytes.Buffer
-	sweep := enginetest.Example(t, "sweep", sweepArgs(partition, dir)...)
+	sweep := enginetest.Example(t, "sweep", sweepFlags(partition, dir)...)
 	sweep.Stdout = &out
 	if err := sweep.Start(); err != nil {
 		t.Fatal(err)
 	}
-	preemptSweep(t, dir, nodes[0])
-	var got sweepResult
+	enginetest.FreezeWorker(t, dir) // Slurm sends SIGCONT before SIGTERM.
+	preempt(t, nodes...)
+	var got enginetest.Swept
 	if err := sweep.Wait(); err != nil || json.Unmarshal(out.Bytes(), &got) != nil {
 		t.Fatalf("%v: %s", err, &out)
 	}
-	if want := (sweepResult{Primes: primesBelow1e10, Preemptions: 1}); got != want {
+	if want := (enginetest.Swept{Primes: enginetest.SweepPrimes, Preemptions: 1}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -64,11 +44,12 @@ func TestRealSweepThroughAPreemptionWithoutADriver(t *testing.T) {
 	parallel(t)
 	partition, nodes := ownPartition(t, 1)
 	dir := enginetest.Dir(t)
-	enginetest.Output(t, enginetest.Example(t, "sweep", append(sweepArgs(partition, dir), "-detach")...))
-	preemptSweep(t, dir, nodes[0])
-	enginetest.Await(t, "an empty queue", func() bool { return len(queued(t, partition, "State")) == 0 })
-	got := enginetest.JSON[sweepResult](t, enginetest.Example(t, "sweep", sweepArgs(partition, dir)...))
-	if want := (sweepResult{Primes: primesBelow1e10, Preemptions: 1, Resumed: 1000}); got != want {
+	enginetest.Output(t, enginetest.Example(t, "sweep", append(sweepFlags(partition, dir), "-detach")...))
+	enginetest.FreezeWorker(t, dir)
+	preempt(t, nodes...)
+	awaitEmpty(t, partition)
+	got := enginetest.JSON[enginetest.Swept](t, enginetest.Example(t, "sweep", sweepFlags(partition, dir)...))
+	if want := (enginetest.Swept{Primes: enginetest.SweepPrimes, Preemptions: 1, Resumed: enginetest.SweepInputs}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -81,26 +62,8 @@ func trainsoak(t *testing.T, out string, args ...string) map[string][]string {
 		t.Fatal(err)
 	}
 	args = append(args, "-backend=slurm", "-nodes="+nodesFile, "-gpus=0", "-epochs=30", "-out="+out, "-json")
-	printed, status := enginetest.Example(t, "trainsoak", args...).Output()
-	var report soak.Report
-	var got struct{ Members []struct{ Role, Node string } }
-	if err := errors.Join(json.Unmarshal(printed, &got), json.Unmarshal([]byte(read(t, out, "report.json")), &report)); err != nil {
-		t.Fatalf("%v: %v: %s", status, err, printed)
-	}
-	if (status == nil) != (report.Err() == nil) || len(report.Subjects) != len(got.Members)+1 {
-		t.Errorf("trainsoak ended with %v and %s, and reports %v", status, printed, report)
-	}
-	for _, subject := range report.Subjects {
-		for _, series := range subject.Series {
-			// The nodes share this machine's CPUs with whatever else it runs, so their pace proves nothing.
-			if v := series.Finding.Verdict; (v == soak.Growing || v == soak.OverLimit) && series.Name != "iteration_time" {
-				t.Errorf("%s: %s %s", subject.Name, series.Name, series.Finding.Reason)
-			}
-		}
-		if len(subject.Failures) > 0 || strings.HasPrefix(subject.Name, "trainer") && subject.Iterations != 30 {
-			t.Errorf("%s ran %d epochs: %v", subject.Name, subject.Iterations, subject.Failures)
-		}
-	}
+	awaitEmpty(t, "low") // Slurm spreads a job over the nodes that are free just then.
+	got := enginetest.Trainsoak(t, enginetest.Example(t, "trainsoak", args...), out, 30)
 	nodes := map[string][]string{}
 	for _, m := range got.Members {
 		nodes[m.Role] = append(nodes[m.Role], m.Node)
@@ -141,7 +104,7 @@ func TestRealQueryprofileRecordsAServerWithPerf(t *testing.T) {
 			Name string
 			Top  []string `json:"perf_top"`
 		}
-	}](t, enginetest.Example(t, "queryprofile", "-backend=slurm", "-workers=2", "-recorder=perf", "-for=500ms", "-out="+out, "-json",
+	}](t, enginetest.Example(t, "queryprofile", "-backend=slurm", "-workers=2", "-recorder=perf", "-for=2s", "-out="+out, "-json",
 		"--", "awk", "BEGIN { for (;;) x++ }"))
 	if len(got.Captures) != 3 {
 		t.Fatalf("got %+v, want three captures", got)

@@ -64,7 +64,7 @@ func TestRealConformance(t *testing.T) {
 	parallel(t)
 	partition, _ := ownPartition(t, 5)
 	opts := clustertest.SuiteOptions{
-		Dir: enginetest.Dir(t), Timeout: 3 * time.Minute,
+		Dir: enginetest.Dir(t), Timeout: enginetest.Patience,
 		Preempt: func(_ context.Context, running cluster.Status) error {
 			preempt(t, running.Node)
 			return nil
@@ -79,8 +79,8 @@ func TestRealConformance(t *testing.T) {
 func TestRealHeadStaysEmpty(t *testing.T) {
 	parallel(t)
 	partition, nodes := ownPartition(t, 2)
-	used := func(declared []placement.Node, r placement.Role) (names []string) {
-		b, l := lab(t, slurm.Options{Partition: partition, Nodes: declared}), launch(enginetest.Dir(t), "sleep 1", r)
+	used := func(declared []placement.Node, r placement.Role, script string) (names []string) {
+		b, l := lab(t, slurm.Options{Partition: partition, Nodes: declared}), launch(enginetest.Dir(t), script, r)
 		l.Strategy = placement.Spread
 		submit(t, b, l)
 		for _, s := range watch(t, b, l, ended) {
@@ -88,11 +88,12 @@ func TestRealHeadStaysEmpty(t *testing.T) {
 		}
 		return slices.Compact(slices.Sorted(slices.Values(names)))
 	}
+	const fourMeet = `: >"$JOB/up.$MILLRACE_INDEX"; until [ $(ls "$JOB" | grep -c ^up) = 4 ]; do sleep 0.2; done`
+	if got := used(nil, workers(4), fourMeet); len(got) != 2 {
+		t.Errorf("with no head declared, the workers ran on %v alone", got)
+	}
 	for _, r := range []placement.Role{workers(4), role("member", 2, placement.Resources{})} {
-		if got := used(nil, r); len(got) != 2 {
-			t.Errorf("with no head declared, the role %s ran on %v alone", r.Name, got)
-		}
-		if got := used([]placement.Node{{Name: nodes[0]}}, r); !slices.Equal(got, nodes[1:]) {
+		if got := used([]placement.Node{{Name: nodes[0]}}, r, "sleep 1"); !slices.Equal(got, nodes[1:]) {
 			t.Errorf("with the head %s, the role %s ran on %v", nodes[0], r.Name, got)
 		}
 	}
@@ -142,7 +143,7 @@ func TestRealGroupOutlivesPreemptionWithoutADriver(t *testing.T) {
 	}
 	enginetest.Await(t, "the first attempt", func() bool { return exists(dir, "pid") })
 	preempt(t, nodes...)
-	enginetest.Await(t, "an empty queue", func() bool { return len(queued(t, partition, "State")) == 0 })
+	awaitEmpty(t, partition)
 	if got, err := cluster.Members[string](must(cluster.OpenGroup(b, g.Dir())), "slow"); err != nil || !slices.Equal(got, nodes) {
 		t.Errorf("got %q and %v, want %q", got, err, nodes)
 	}

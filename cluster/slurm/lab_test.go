@@ -100,6 +100,11 @@ func queued(t *testing.T, partition, field string) []string {
 	return strings.Fields(command(t, "squeue", "--noheader", "--array", "--partition="+partition, "--Format="+field+":0"))
 }
 
+func awaitEmpty(t *testing.T, partition string) {
+	t.Helper()
+	enginetest.Await(t, "an empty queue", func() bool { return len(queued(t, partition, "State")) == 0 })
+}
+
 // signalDaemon signals one of the lab's daemons.
 func signalDaemon(t *testing.T, name string, signal syscall.Signal) {
 	t.Helper()

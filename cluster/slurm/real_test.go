@@ -37,7 +37,7 @@ func TestRealWatchRidesOutARestartOfTheController(t *testing.T) {
 	l := launch(enginetest.Dir(t), `until [ -e "$JOB/go" ]; do sleep 0.1; done`, workers(1))
 	submit(t, b, l)
 	got := watch(t, b, l, func(s cluster.Status) bool {
-		if running(s) {
+		if running(s) && !exists(l.Job.Dir, "go") {
 			signalDaemon(t, "slurmctld", syscall.SIGTERM)
 			command(t, "touch", l.Job.Dir+"/go")
 		}
@@ -63,11 +63,11 @@ func TestRealOptionsReachTheJob(t *testing.T) {
 	b := lab(t, slurm.Options{Account: "physics", Constraint: "big|small", TimeLimit: 90 * time.Second, Args: []string{"--comment=a b"}})
 	l := launch(enginetest.Dir(t), `{ scontrol show job $SLURM_JOB_ID; env; } >"$JOB/out"`,
 		role("worker", 1, placement.Resources{CPU: 1.5, Memory: 300 * mib, GPU: 0.5}))
-	l.Priority = -7
+	l.Priority = 7
 	submit(t, b, l)
 	wantStates(t, watch(t, b, l, ended), "done")
 	for _, want := range []string{
-		"Account=physics", "Features=big|small", "TimeLimit=00:02:00", "Comment=a b", "Nice=7", "NumCPUs=2", "MinMemoryNode=300M",
+		"Account=physics", "Features=big|small", "TimeLimit=00:02:00", "Comment=a b", "Nice=-7", "NumCPUs=2", "MinMemoryNode=300M",
 		"TresPerNode=gres:gpu:1", "CUDA_VISIBLE_DEVICES=", "GOMAXPROCS=2\n", "Requeue=1",
 	} {
 		if got := read(t, l.Job.Dir, "out"); !strings.Contains(got, want) {
@@ -183,7 +183,7 @@ func TestRealTimeLimitCountsAsPreemption(t *testing.T) {
 	parallel(t)
 	partition, _ := ownPartition(t, 1)
 	b := lab(t, slurm.Options{Partition: partition, TimeLimit: time.Hour})
-	l := launch(enginetest.Dir(t), `scontrol update JobId=$SLURM_JOB_ID EndTime=now+2; `+patient, workers(1))
+	l := launch(enginetest.Dir(t), `until scontrol update JobId=$SLURM_JOB_ID EndTime=now+2; do :; done; `+patient, workers(1))
 	submit(t, b, l)
 	wantStates(t, watch(t, b, l, ended), "preempted")
 }

@@ -100,8 +100,10 @@ func (s submission) common() []string {
 			args = append(args, "--"+option[0]+"="+option[1])
 		}
 	}
-	args = appendAmount(args, "--time=%d", ceilDiv(int64(s.opts.TimeLimit), int64(time.Minute)))
-	return appendAmount(args, "--nice=%d", -int64(s.launch.Priority)) // only administrators may raise a priority
+	if s.launch.Priority != 0 {
+		args = append(args, fmt.Sprint("--nice=", -s.launch.Priority))
+	}
+	return appendAmount(args, "--time=%d", ceilDiv(int64(s.opts.TimeLimit), int64(time.Minute)))
 }
 
 // shape returns the options that say what to allocate.

@@ -107,6 +107,16 @@ func TestRequestsAreTranslated(t *testing.T) {
 	}
 }
 
+func TestAPriorityIsGivenOrRefused(t *testing.T) {
+	f, l := newFake(t), launch(t.TempDir(), "true", workers(1))
+	l.Priority = 5
+	f.set("sbatch.err", "sbatch: error: Batch job submission failed: Invalid --nice value\n")
+	wantError(t, f.backend(slurm.Options{}).Start(t.Context(), l), "only Slurm's administrators may give a Priority above 0")
+	if !strings.HasPrefix(f.requests(), "--nice=-5 ") {
+		t.Errorf("sbatch was asked for %s", f.requests())
+	}
+}
+
 func TestArraysFollowTheClustersLimits(t *testing.T) {
 	for config, want := range map[string][]string{
 		"MaxArraySize = 1001\nSchedulerParameters = bf_continue,max_array_tasks=2\n": {"--array=0-1", "--array=0-0"},

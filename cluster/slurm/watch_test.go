@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/cluster/slurm"
@@ -97,21 +98,22 @@ func TestWatchRidesOutAControllerThatIsAway(t *testing.T) {
 }
 
 func TestAllJobsShareEachQuery(t *testing.T) {
-	const jobs, each = 20, 6
 	f := newFake(t)
-	b := slurm.New(slurm.Options{})
-	var launches []cluster.Launch
-	for range jobs {
-		launches = append(launches, launch(t.TempDir(), "true", workers(each)))
-		start(t, b, launches[len(launches)-1])
-	}
-	var watchers sync.WaitGroup
-	for _, l := range launches {
-		watchers.Go(func() { watch(t, b, l, anything) })
-	}
-	watchers.Wait()
-	if queries, looks := len(f.calls("squeue")), len(f.calls("sinfo")); queries > jobs/4 || looks > 2 {
-		t.Errorf("%d calls of squeue and %d of sinfo for %d jobs", queries, looks, jobs)
+	synctest.Test(t, func(t *testing.T) { // whose clock stands still while a command runs
+		b := slurm.New(slurm.Options{})
+		var launches []cluster.Launch
+		for range 20 {
+			launches = append(launches, launch(t.TempDir(), "true", workers(6)))
+			start(t, b, launches[len(launches)-1])
+		}
+		var watchers sync.WaitGroup
+		for _, l := range launches {
+			watchers.Go(func() { watch(t, b, l, anything) })
+		}
+		watchers.Wait()
+	})
+	if queries, looks := len(f.calls("squeue")), len(f.calls("sinfo")); queries > 2 || looks != 1 {
+		t.Errorf("%d calls of squeue and %d of sinfo for 20 jobs", queries, looks)
 	}
 }
 

@@ -1,3 +1,5 @@
+//go:build engines
+
 // Package enginetest is what the tests on real engines share. They carry the build tag "engines", and .ci/engines
 // runs them.
 package enginetest
@@ -13,6 +15,9 @@ import (
 	"testing"
 	"time"
 )
+
+// Patience bounds each wait. It is there to name a test that hangs, and is far above what a slow machine needs.
+const Patience = 10 * time.Minute
 
 // Need skips the test unless the engine, "slurm" or "kube", is up.
 func Need(tb testing.TB, engine string) {
@@ -64,11 +69,11 @@ func JSON[T any](tb testing.TB, cmd *exec.Cmd) (value T) {
 	return value
 }
 
-// Await waits for something of which an engine sends no word, and fails the test after three minutes.
+// Await waits for something of which an engine sends no word.
 func Await(tb testing.TB, what string, happened func() bool) {
 	tb.Helper()
 	for began := time.Now(); !happened(); time.Sleep(100 * time.Millisecond) {
-		if time.Since(began) > 3*time.Minute {
+		if time.Since(began) > Patience {
 			tb.Fatalf("waited in vain for %s", what)
 		}
 	}
