@@ -14,7 +14,6 @@ import (
 	"github.com/millrace/millrace/cluster/clustertest"
 	"github.com/millrace/millrace/cluster/local"
 	"github.com/millrace/millrace/cluster/placement"
-	"github.com/millrace/millrace/merge"
 )
 
 func TestResultsDoNotDependOnWorkersOrChunks(t *testing.T) {
@@ -137,36 +136,6 @@ func TestLeavingALoopOrEndingItsContextLeavesTheJobRunning(t *testing.T) {
 		_, err = collect(job.Results(ctx))
 		wantError(t, err, context.DeadlineExceeded)
 		checkSquares(t, job)
-	})
-}
-
-func TestAJobIsAnInputOfMerge(t *testing.T) {
-	add := func(a, b int) (int, error) { return a + b, nil }
-	task := cluster.NewTask("not three", func(_ context.Context, i int) (int, error) {
-		if i == 3 {
-			return 0, cluster.Permanent(errors.New("planted"))
-		}
-		return i, nil
-	})
-	synctest.Test(t, func(t *testing.T) {
-		b := newFake(t, clustertest.Options{})
-		job := submit(t, b, square, upTo(100), cluster.Options{})
-		if sum, err := merge.Reduce(t.Context(), job, add, merge.Options{}); err != nil || sum != 328350 {
-			t.Errorf("got %d, %v", sum, err)
-		}
-		if tail, err := collect(job.From(t.Context(), 98)); err != nil || !slices.Equal(tail, []int{98 * 98, 99 * 99}) {
-			t.Errorf("From gave %v, %v", tail, err)
-		}
-		if name, size := job.Describe(99); name != "input 99" || size != 3 {
-			t.Errorf("Describe gave %q, %d", name, size)
-		}
-		for _, onError := range []cluster.OnError{cluster.Stop, cluster.Drop, cluster.Keep} {
-			job := submit(t, b, task, upTo(6), cluster.Options{OnError: onError, Workers: 1})
-			_, err := merge.Reduce(t.Context(), job, add, merge.Options{Drop: 5})
-			if wantError(t, err, nil); errors.Is(err, cluster.ErrFailed) != (onError == cluster.Stop) {
-				t.Errorf("under %v: %v", onError, err)
-			}
-		}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 )
@@ -31,6 +32,9 @@ func (s *size) String() string { return humanize.IBytes(uint64(*s)) }
 func (s *size) Set(text string) error {
 	if n, err := strconv.ParseFloat(text, 64); err == nil && n != 0 {
 		return errors.New("it needs a unit, such as MiB")
+	}
+	if strings.Contains(text, ",") { // humanize would read 1,5GiB as 15GiB.
+		return errors.New("write it without a comma, such as 1.5GiB")
 	}
 	bytes, err := humanize.ParseBytes(text)
 	*s = size(min(bytes, math.MaxInt64))

@@ -84,7 +84,7 @@ func TestADirectoryResumesItsOwnJobOnly(t *testing.T) {
 func TestBadUsage(t *testing.T) {
 	for _, args := range []string{
 		"-inputs 0", "-below -1", "-chunk -1", "-detach", "-backend mesos", "-memory 100TiB", "-dir /dev/null/job",
-		"-memory 512", "-below 1.5", "-below 1e30", "-below 1,000",
+		"-memory 512", "-memory 1,5MiB", "-below 1.5", "-below 1e30", "-below 1,000",
 	} {
 		if out := sweep(t, cli.BadUsage, strings.Fields(args)...); out.Error == "" {
 			t.Errorf("%s: no error", args)
