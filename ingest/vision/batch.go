@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"sync"
 
 	"github.com/millrace/millrace/ingest"
 )
@@ -61,7 +62,7 @@ func Batches(t Transform, opts Options) ingest.Batcher[Image, *Batch] {
 	if err == nil && t.side() == 0 {
 		err = errors.New("a batch needs a transform that gives one size")
 	}
-	b := &batcher{recipe: r, err: named(err)}
+	b := &batcher{recipe: r, err: named(err), crew: newCrew()}
 	if !opts.NoIndex {
 		b.index = &index{budget: opts.IndexBudget}
 	}
@@ -72,6 +73,7 @@ type batcher struct {
 	*recipe
 	err   error
 	index *index
+	crew  *crew
 }
 
 func (b *batcher) Prepare(d ingest.Dataset) error {
@@ -89,12 +91,15 @@ func (b *batcher) New(n int) (*Batch, int64) {
 	return batch, int64(len(batch.Pixels) + 4*len(batch.Floats) + 8*len(batch.Labels))
 }
 
-func (b *batcher) Put(_ context.Context, batch *Batch, slot int, key ingest.Key, img Image) error {
+func (b *batcher) Put(ctx context.Context, batch *Batch, slot int, key ingest.Key, img Image) error {
 	if b.err != nil {
 		return b.err
 	}
-	r := borrowRenderer()
-	defer r.giveBack()
+	r, err := b.crew.borrow(ctx)
+	if err != nil {
+		return err
+	}
+	defer b.crew.giveBack(r)
 	if err := r.open(b.recipe, img, key.Seed); err != nil {
 		return err
 	}
@@ -112,6 +117,9 @@ func (*batcher) Keep(batch *Batch, slots []int) *Batch {
 	return new(batch.slice(0, len(slots)))
 }
 
+// spareRenderers serve [Decode], which has no batcher to keep them.
+var spareRenderers = sync.Pool{New: func() any { return new(renderer) }}
+
 // Decode returns a batch of one image, with the pixels that a loader would give
 // it. A random transform makes the same choice every time.
 func Decode(img Image, t Transform, opts Options) (*Batch, error) {
@@ -119,8 +127,9 @@ func Decode(img Image, t Transform, opts Options) (*Batch, error) {
 	if err != nil {
 		return nil, named(err)
 	}
-	r := borrowRenderer()
-	defer r.giveBack()
+	r := spareRenderers.Get().(*renderer)
+	defer spareRenderers.Put(r)
+	defer r.close()
 	if err := r.open(recipe, img, 0); err != nil {
 		return nil, named(err)
 	}

@@ -10,8 +10,10 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/millrace/millrace/ingest"
@@ -117,6 +119,33 @@ func TestKeepMovesSlotsAndLeavesTheBatchWhole(t *testing.T) {
 		if want := "[0 0 0 2 2 2 3 3 3] [10 12 13]"; got != want || batch.Len() != 4 {
 			t.Errorf("kept %s of %d, want %s of 4", got, batch.Len(), want)
 		}
+	}
+}
+
+func TestManyWorkersAndCollectionsLeaveABatchersMemoryLevel(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const side, workers = 1000, 32
+	img, batcher := vision.Image{Data: make([]byte, 3*side*side), Height: side, Width: side}, vision.Batches(vision.Eval(224), vision.Options{})
+	batch, _ := batcher.New(workers)
+	allocated := func(workers int) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		var group sync.WaitGroup
+		for slot := range workers {
+			group.Go(func() {
+				if err := batcher.Put(t.Context(), batch, slot, ingest.Key{}, img); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		group.Wait()
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if first, later := allocated(1), allocated(workers); later > first/4 {
+		t.Errorf("one worker allocated %d bytes, and %d then took %d more", first, workers, later)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"image"
 	"image/color"
 	"image/gif"
-	"image/png"
 	"io"
 
 	"golang.org/x/image/bmp"
@@ -29,7 +28,6 @@ type format struct {
 }
 
 var formats = []format{
-	{"PNG", "\x89PNG", png.DecodeConfig, png.Decode, exif.FromPNG},
 	{"WebP", "RIFF", webp.DecodeConfig, webp.Decode, exif.FromWebP},
 	{"GIF", "GIF8", gif.DecodeConfig, gif.Decode, nil},
 	{"BMP", "BM", bmp.DecodeConfig, bmp.Decode, nil},

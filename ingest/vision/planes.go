@@ -8,16 +8,11 @@ import (
 	"github.com/millrace/millrace/ingest/internal/resample"
 )
 
-var (
-	channels8  = []int{0, 1, 2}
-	channels16 = []int{0, 2, 4} // the high bytes
-)
-
 // interleaved describes pixels of step bytes that start with red, green and blue.
 func interleaved(pix []byte, stride, step int, origin image.Point) resample.Plane {
-	p := resample.Plane{Pix: pix, Stride: stride, Step: step, Channels: channels8, Origin: origin}
+	p := resample.Plane{Pix: pix, Stride: stride, Step: step, Channels: resample.RGB8, Origin: origin}
 	if step == 8 {
-		p.Channels = channels16
+		p.Channels = resample.RGB16
 	}
 	return p
 }

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	"sync"
 
 	"github.com/millrace/millrace/ingest"
 	"github.com/millrace/millrace/ingest/internal/colour"
 	"github.com/millrace/millrace/ingest/internal/exif"
 	"github.com/millrace/millrace/ingest/internal/jpeg"
+	"github.com/millrace/millrace/ingest/internal/png"
 	"github.com/millrace/millrace/ingest/internal/resample"
 	"github.com/millrace/millrace/ingest/internal/scratch"
 )
@@ -18,6 +18,7 @@ import (
 // and keeps its memory for the next.
 type renderer struct {
 	jpeg      jpeg.Decoder
+	png       png.Decoder
 	converter colour.Converter
 	resizer   resample.Resizer
 	rgb       []byte // of a band
@@ -33,7 +34,7 @@ type renderer struct {
 type job struct {
 	*recipe
 	img    Image
-	format *format         // nil for JPEG and raw pixels
+	format *format         // nil for JPEG, PNG and raw pixels
 	model  colour.Model    // of a JPEG file
 	size   image.Point     // of the output
 	inside image.Rectangle // the part of the output that is not border
@@ -44,17 +45,16 @@ type job struct {
 	webp  []colour.Component
 }
 
-var renderers = sync.Pool{New: func() any { return new(renderer) }}
-
-func borrowRenderer() *renderer { return renderers.Get().(*renderer) }
-
-func (r *renderer) giveBack() {
+// close forgets the image in hand.
+func (r *renderer) close() {
 	r.jpeg.Close()
+	r.png.Close()
 	r.job, r.planes = job{}, [3]resample.Plane{}
-	renderers.Put(r)
 }
 
 func (img Image) isRaw() bool { return img.Height != 0 || img.Width != 0 }
+
+func (img Image) startsWith(magic string) bool { return bytes.HasPrefix(img.Data, []byte(magic)) }
 
 // open reads an image's header, and works out which of its pixels are needed.
 func (r *renderer) open(recipe *recipe, img Image, seed uint64) error {
@@ -82,9 +82,12 @@ func (r *renderer) readHeader() (size image.Point, o exif.Orientation, err error
 	switch data := r.img.Data; {
 	case r.img.isRaw():
 		return image.Pt(r.img.Width, r.img.Height), o, nil
-	case bytes.HasPrefix(data, []byte(jpeg.Magic)):
+	case r.img.startsWith(jpeg.Magic):
 		h, err := r.jpeg.Open(data)
 		r.model = h.Model
+		return image.Pt(h.Width, h.Height), exif.FromTIFF(h.Exif), err
+	case r.img.startsWith(png.Magic):
+		h, err := r.png.Open(data)
 		return image.Pt(h.Width, h.Height), exif.FromTIFF(h.Exif), err
 	default:
 		if r.format, err = formatOf(data); err != nil {
@@ -177,6 +180,10 @@ func (r *renderer) start(index *index, key ingest.Key) error {
 	case r.img.isRaw():
 		r.whole = append(r.planes[:0], interleaved(r.img.Data, 3*r.img.Width, 3, image.Point{}))
 		return nil
+	case r.img.startsWith(png.Magic):
+		plane, err := r.png.Decode(reach)
+		r.whole = append(r.planes[:0], plane)
+		return err
 	case r.format != nil:
 		img, err := r.format.read(r.img.Data, reach)
 		if err != nil {

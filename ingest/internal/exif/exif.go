@@ -56,16 +56,6 @@ func FromTIFF(tiff []byte) Orientation {
 	return Orientation{}
 }
 
-// FromPNG reads the orientation from a PNG file's eXIf chunk.
-func FromPNG(file []byte) Orientation {
-	for chunk := from(file, 8); len(chunk) >= 8; chunk = from(chunk, 12+uint64(binary.BigEndian.Uint32(chunk))) {
-		if string(chunk[4:8]) == "eXIf" {
-			return FromTIFF(chunk[8:])
-		}
-	}
-	return Orientation{}
-}
-
 // FromWebP reads the orientation from a WebP file's EXIF chunk.
 func FromWebP(file []byte) Orientation {
 	for chunk := from(file, 12); len(chunk) >= 8; chunk = from(chunk, (9+uint64(binary.LittleEndian.Uint32(chunk[4:])))&^1) {

@@ -25,6 +25,12 @@ type Plane struct {
 	Origin image.Point
 }
 
+// The Channels of pixels that start with red, green and blue.
+var (
+	RGB8  = []int{0, 1, 2}
+	RGB16 = []int{0, 2, 4} // the high bytes
+)
+
 // A View says which pixels of an image to produce, and how.
 type View struct {
 	X, Y Axis
