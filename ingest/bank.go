@@ -1,15 +1,12 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/cpu"
 )
 
 // Buffers come in eight sizes for each doubling, so at most an eighth is wasted.
@@ -44,6 +41,7 @@ type bank struct {
 	spare   int64 // bytes on the shelves
 	shelves [classes][]*Buffer
 	idle    [classes]int // buffers of each shelf that this epoch has not needed
+	level   level        // of spare
 }
 
 func newBank(limit int64) *bank {
@@ -53,18 +51,34 @@ func newBank(limit int64) *bank {
 }
 
 // open starts an epoch. What an interrupted one held is left to the collector.
-// So is what the last one did not need, or else each shelf would grow with its
-// worst moment ever, which to a soak looks like a leak.
 func (b *bank) open() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed, b.used = false, 0
 	b.busy.Store(0)
-	for class := range b.shelves {
-		for range b.idle[class] {
-			b.unshelve(class)
+	for class, shelf := range &b.shelves {
+		b.idle[class] = len(shelf)
+	}
+}
+
+// trim brings the shelves down to their level after an epoch.
+func (b *bank) trim() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	needed := b.spare
+	for class, n := range &b.idle {
+		if n > 0 {
+			needed -= int64(n * len(b.shelves[class][0].memory))
 		}
-		b.idle[class] = len(b.shelves[class])
+	}
+	keep := b.level.follow(b.spare, needed)
+	for _, all := range []bool{false, true} { // first those that were not needed
+		for class := classes - 1; class >= 0; class-- {
+			for shelf := &b.shelves[class]; len(*shelf) > 0 && (all || b.idle[class] > 0) && b.spare-int64(len((*shelf)[0].memory)) >= keep; {
+				b.idle[class]--
+				b.unshelve(class)
+			}
+		}
 	}
 }
 
@@ -166,17 +180,8 @@ func (b *bank) unshelve(class int) *Buffer {
 	return buf
 }
 
-// A claim is what a record has on memory. It gives up the first when it leaves
-// the loader, and the second when nothing points to it any more.
-type claim int
-
-const (
-	budgeted claim = 1 << iota
-	kept
-)
-
-// drop gives up one holder's claim on buf. The caller holds mu.
-func (b *bank) drop(buf *Buffer, c claim) {
+// giveUp takes away one holder's claim on buf. The caller holds mu.
+func (b *bank) giveUp(buf *Buffer, c claim) {
 	size := int64(len(buf.memory))
 	if c&budgeted != 0 {
 		if buf.budgeted--; buf.budgeted == 0 {
@@ -192,103 +197,5 @@ func (b *bank) drop(buf *Buffer, c claim) {
 			b.shelves[class] = append(b.shelves[class], buf)
 			b.spare += size
 		}
-	}
-}
-
-// loans is the memory that the records of one run hold.
-type loans struct {
-	own    []loan    // buffers of single records, in order
-	shared []*Buffer // buffers held until the last record is done
-	loose  int64     // bytes that are not in buffers, likewise
-
-	// The records that still have each claim, guarded by bank.mu. Workers read the
-	// rest of a run while the consumer writes these.
-	_              cpu.CacheLinePad
-	budgeted, kept int32
-	_              cpu.CacheLinePad
-}
-
-type loan struct {
-	record int32
-	buffer *Buffer
-}
-
-// settleOwn gives up a claim on the buffers that n records, from at, have to
-// themselves. The caller holds mu.
-func (b *bank) settleOwn(l *loans, at, n int32, c claim) {
-	i, _ := slices.BinarySearchFunc(l.own, at, func(l loan, at int32) int { return cmp.Compare(l.record, at) })
-	for ; i < len(l.own) && l.own[i].record < at+n; i++ {
-		b.drop(l.own[i].buffer, c)
-	}
-}
-
-// settleShared gives up the last claim of one kind on a run. The caller holds mu.
-func (b *bank) settleShared(l *loans, c claim) {
-	for _, buf := range l.shared {
-		b.drop(buf, c)
-	}
-	if c == budgeted {
-		b.used -= l.loose
-		b.notify()
-	}
-}
-
-// settle gives up a claim of the records in pieces, and keeps for reuse each run
-// that this frees. One lock for them all costs far less than an atomic for each.
-func (e *engine[T, B]) settle(c claim, pieces ...piece[T]) {
-	var free *run[T]
-	e.bank.mu.Lock()
-	for _, p := range pieces {
-		l := &p.run.loans
-		if len(l.own) > 0 {
-			e.bank.settleOwn(l, p.at, p.n, c)
-		}
-		if c&budgeted != 0 {
-			if l.budgeted -= p.n; l.budgeted == 0 {
-				e.bank.settleShared(l, budgeted)
-			}
-		}
-		if c&kept != 0 {
-			if l.kept -= p.n; l.kept == 0 {
-				e.bank.settleShared(l, kept)
-				free, p.run.nextFree = p.run, free
-			}
-		}
-	}
-	e.bank.mu.Unlock()
-	for free != nil {
-		r := free
-		free = r.nextFree
-		r.reset()
-		e.spareRuns.put(r)
-	}
-}
-
-// A stock keeps up to a number of things for reuse. Unlike a sync.Pool it is
-// not emptied by the collector, so a warm loader stays warm.
-type stock[E any] struct {
-	most  int
-	mu    sync.Mutex
-	items []*E
-}
-
-// get returns nil if the stock is empty.
-func (s *stock[E]) get() *E {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	last := len(s.items) - 1
-	if last < 0 {
-		return nil
-	}
-	item := s.items[last]
-	s.items[last], s.items = nil, s.items[:last]
-	return item
-}
-
-func (s *stock[E]) put(item *E) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.items) < s.most {
-		s.items = append(s.items, item)
 	}
 }

@@ -63,20 +63,13 @@ func TestCropsDependOnTheSeedTheEpochAndTheRecordAlone(t *testing.T) {
 
 func TestTheSeekIndexTakesItsMemoryAtTheFirstBatch(t *testing.T) {
 	const budget = 32 << 20
-	live := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
-	runtime.GC() // the second collection empties what earlier tests left in pools
-	start, loader := live(), copiesOfAPhoto(t, vision.Options{IndexBudget: budget}, ingest.Options{Workers: 1})
+	start, loader := liveHeap(), copiesOfAPhoto(t, vision.Options{IndexBudget: budget}, ingest.Options{Workers: 1})
 	for range loader.Epoch(t.Context(), 0) {
 		break
 	}
-	first := live() - start
+	first := liveHeap() - start
 	crops(t, loader)
-	if last := live() - start; first < budget-1<<20 || last > budget+8<<20 {
+	if last := liveHeap() - start; first < budget-1<<20 || last > budget+8<<20 {
 		t.Errorf("the loader held %d bytes after one batch, and %d after two epochs", first, last)
 	}
 	runtime.KeepAlive(loader)

@@ -70,6 +70,9 @@ func (e *engine[T, B]) run(ctx context.Context, plan *plan, yield func(Batch[B],
 		p.stopped.Store(true)
 		e.bank.close()
 		p.goroutines.Wait()
+		e.bank.trim()
+		e.spareRuns.trim()
+		e.spareLeases.trim()
 	}()
 	for range e.opts.Workers {
 		p.spawn(ctx, p.work)

@@ -85,7 +85,7 @@ func (b *Buffer) Release() {
 	p.open = slices.Delete(p.open, i, i+1)
 	if !p.lend(b) {
 		p.bank.mu.Lock()
-		p.bank.drop(b, budgeted|kept)
+		p.bank.giveUp(b, budgeted|kept)
 		p.bank.mu.Unlock()
 	}
 }
