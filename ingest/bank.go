@@ -61,7 +61,7 @@ func (b *bank) open() {
 	}
 }
 
-// trim brings the shelves down to their level after an epoch.
+// trim brings the shelves down to their level after an epoch, first by what it did not need.
 func (b *bank) trim() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -72,13 +72,18 @@ func (b *bank) trim() {
 		}
 	}
 	keep := b.level.follow(b.spare, needed)
-	for _, all := range []bool{false, true} { // first those that were not needed
-		for class := classes - 1; class >= 0; class-- {
-			for shelf := &b.shelves[class]; len(*shelf) > 0 && (all || b.idle[class] > 0) && b.spare-int64(len((*shelf)[0].memory)) >= keep; {
-				b.idle[class]--
-				b.unshelve(class)
-			}
-		}
+	for class := range b.shelves {
+		b.shed(class, b.idle[class], keep)
+	}
+	for class, shelf := range &b.shelves {
+		b.shed(class, len(shelf), keep)
+	}
+}
+
+// shed lets go of up to n buffers of a class, as long as keep bytes stay spare.
+func (b *bank) shed(class, n int, keep int64) {
+	for ; n > 0 && b.spare-int64(len(b.shelves[class][0].memory)) >= keep; n-- {
+		b.unshelve(class)
 	}
 }
 
