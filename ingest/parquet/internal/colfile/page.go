@@ -128,11 +128,13 @@ type body struct {
 	data []byte  // the content, unless lazy
 	buf  *buffer // holds data, or what stored reads
 
-	lazy   bool
-	stored storedPage
-	origin extent
-	in     *Input
-	small  [4]byte // for word
+	lazy       bool
+	compressed bool // so that fragments does the reading, and not stored
+	stored     storedPage
+	fragments  fragmentedPage
+	origin     extent
+	in         *Input
+	small      [4]byte // for word
 }
 
 // An extent is compressed bytes in a file or in memory.
@@ -143,7 +145,7 @@ type extent struct {
 }
 
 // open loads p into b. The first len(plain) bytes of the page, which are never compressed, go to plain. If lazy, a page
-// that is hardly compressed stays where it is.
+// that can be read in parts stays where it is.
 func (b *body) open(w *window, p *page, plain []byte, codec format.CompressionCodec, lazy bool) error {
 	b.close()
 	skip := int64(len(plain))
@@ -152,7 +154,7 @@ func (b *body) open(w *window, p *page, plain []byte, codec format.CompressionCo
 	if codec == format.Uncompressed || b.size == 0 {
 		codec, b.size = format.Uncompressed, int(min(stored, int64(b.size)))
 	}
-	b.lazy = lazy && (codec == format.Uncompressed || codec == format.Snappy && stored >= int64(b.size-b.size/16))
+	b.lazy = lazy && (codec == format.Uncompressed || codec == format.Snappy)
 	b.origin = extent{src: w.File, offset: p.offset + skip, stored: stored, codec: codec}
 
 	if b.lazy && w.Local {
@@ -198,6 +200,8 @@ func verifyInPlace(w *window, p *page) error {
 
 func (b *body) leave() error {
 	o := b.origin
+	b.fragments.reset(o, b.size)
+	b.compressed = o.stored < int64(b.size-b.size/16)
 	return b.stored.reset(o.src, o.offset, o.stored, b.size, o.codec != format.Uncompressed)
 }
 
@@ -231,12 +235,18 @@ func (b *body) load() error {
 
 // read fills dst with the content from start on, all of which is inside the body.
 func (b *body) read(dst []byte, start int) error {
-	if b.lazy {
+	if b.lazy && !b.compressed {
 		switch ok, err := b.stored.reach(start + len(dst)); {
 		case err != nil:
 			return err
 		case ok:
 			return b.stored.read(dst, start)
+		}
+		b.compressed = true
+	}
+	if b.lazy {
+		if ok, err := b.fragments.read(dst, start); ok || err != nil {
+			return err
 		}
 		if err := b.load(); err != nil {
 			return err
@@ -248,5 +258,5 @@ func (b *body) read(dst []byte, start int) error {
 
 func (b *body) close() {
 	b.buf.release()
-	b.buf, b.data, b.lazy, b.origin.src, b.stored.src = nil, nil, false, nil, nil
+	b.buf, b.data, b.lazy, b.origin.src, b.stored.src, b.fragments.src = nil, nil, false, nil, nil, nil
 }
