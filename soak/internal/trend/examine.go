@@ -44,10 +44,21 @@ func examine(floor curve, s sizes) finding {
 			f = whole
 		}
 	}
+	f = f.beyondWandering(body, s)
 	if f.growing {
 		rest := body.withoutSteps(2)
 		f.growing = rest.finalHeight()-lowest(rest).Y > min(f.detectable, s.clear) && climbs(floor, f, s)
 	}
+	return f
+}
+
+// beyondWandering asks for well over the growth that the floor has shown it can lose: what
+// comes and goes, as a pool's buffers do, may happen to be coming at the end. A single
+// drop is no sign of that.
+func (f finding) beyondWandering(body curve, s sizes) finding {
+	wander := min(s.roam, 3*body.withoutDrop().deepestFall())
+	f.growing = f.growing && f.slope*(1-max(secondHalf, f.from)) >= wander
+	f.detectable = max(f.detectable, wander)
 	return f
 }
 
@@ -108,7 +119,7 @@ func examineCycles(floor curve, s sizes) finding {
 	f := weigh(body.fitWith(nothing), s, 0.999)
 	lately, stepless := body[len(body)/2:].fitWith(nothing), body.withoutSteps(1).fitWith(nothing)
 	f.growing = f.growing && lately.slope > 0.7*f.slope && stepless.slope > f.slope/2
-	return f
+	return f.beyondWandering(body, s)
 }
 
 // doubles recognises a table that is reallocated at twice its size whenever it

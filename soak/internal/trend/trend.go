@@ -142,6 +142,8 @@ type sizes struct {
 	// clear is the growth over the second half below which the evidence must be
 	// overwhelming, since noise that wanders slowly can mimic so little.
 	clear float64
+	// roam is the most growth that a floor's wandering can excuse.
+	roam float64
 	// blur is how well the floor is known. Samples of a sawtooth miss its troughs by up
 	// to one sample's rise, and if the two rhythms nearly agree, that error creeps like a trend.
 	blur float64
@@ -156,6 +158,7 @@ func newSizes(run, floor curve, t Threshold) sizes {
 	return sizes{
 		least: least,
 		clear: max(least, 0.05*min(level, math.Abs(floor[0].Y))),
+		roam:  0.12 * level,
 		blur:  1.1 * run.regularRise(),
 	}
 }

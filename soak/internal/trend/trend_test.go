@@ -92,6 +92,26 @@ func TestTwiceTheDetectableGrowthIsFound(t *testing.T) {
 	}
 }
 
+// The heap of a loader at rest: its spare buffers depend on the last epoch or two.
+func TestAFloorThatWandersIsNoLeakAndHidesNoPlainOne(t *testing.T) {
+	for _, leak := range []float64{0, 0.25} {
+		r, wrong := dice{rand.New(rand.NewPCG(5, 0))}, 0
+		for range 500 {
+			points, spare := []trend.Point{{Y: 1}}, 0.0
+			for epoch := 1.0; epoch <= 50; epoch++ {
+				spare = 0.7*spare + 0.35*r.NormFloat64()
+				points = append(points, trend.Point{X: epoch, Y: 19 + spare + leak*epoch})
+			}
+			if got, _ := trend.Analyse(points, trend.Threshold{Share: 0.02}); (got.Shape == trend.Growing) != (leak > 0) {
+				wrong++
+			}
+		}
+		if wrong > 5 {
+			t.Errorf("with a leak of %v, %d of 500 verdicts are wrong", leak, wrong)
+		}
+	}
+}
+
 func TestAnyPointsGiveFiniteFigures(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var points []trend.Point
