@@ -6,18 +6,12 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/millrace/millrace/soak"
+	"github.com/millrace/millrace/soak/internal/measure"
 )
-
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on a bad argument
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
 
 // BenchmarkSampler reports the share of a core that an idle soak takes at one sample
 // a second, with a folder, a journal and the verdict. The target is under 1%.
@@ -31,11 +25,11 @@ func BenchmarkSampler(b *testing.B) {
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
-			before := cpuTime()
+			before := measure.CPUTime()
 			for b.Loop() {
 				must(run(soak.Options{Duration: 2 * time.Minute, Every: time.Second, Dirs: []string{"testdata"}, JournalDir: b.TempDir()}))
 			}
-			b.ReportMetric(100*float64(cpuTime()-before)/float64(b.Elapsed()), "%core")
+			b.ReportMetric(100*float64(measure.CPUTime()-before)/float64(b.Elapsed()), "%core")
 		})
 	}
 }

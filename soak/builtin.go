@@ -75,7 +75,7 @@ func heapProbe() Probe {
 	var heap measure.Heap
 	return single(
 		Metric{Name: heapName, Unit: Bytes, About: "live Go heap", Limits: Limits{MinGrowth: 256 * kib, MinShare: 0.02}, DrawsOn: memoryAvailable},
-		func(context.Context) (float64, error) { return heap.Live(), nil },
+		func(ctx context.Context) (float64, error) { return heap.Live(ctx.Value(atRestKey{}) == true), nil },
 		func(context.Context) (measure.Breakdown, error) { return heap.BySite(), nil })
 }
 

@@ -43,32 +43,32 @@ func TestTheSentryStopsALeakInTimeAndNothingElse(t *testing.T) {
 	}
 }
 
-func TestABusierMachineIsNoSlowdown(t *testing.T) {
-	for machineIsBusier, want := range map[bool]Verdict{true: "", false: Growing} {
-		times, waits := Series{Metric: iterationTime}, []Point{}
+func TestASlowdownCountsUnlessTheMachineCouldAccountForIt(t *testing.T) {
+	level := func(value float64) func(float64) float64 { return func(float64) float64 { return value } }
+	same := func(took float64) float64 { return took }
+	busier := func(took float64) float64 { return 100 - 100/took }
+	for name, c := range map[string]struct {
+		work, wait func(took float64) float64
+		want       Verdict
+	}{
+		"more work on a calm machine":           {same, level(2), Growing},
+		"more sleep on a calm machine":          {level(0.1), level(2), Growing},
+		"more work on a busy machine":           {same, level(80), Growing},
+		"a busier machine":                      {level(1), busier, ""},
+		"a busier machine that slows each core": {same, busier, ""},
+		"a machine too busy to tell by how far": {level(0.1), level(90), ""},
+	} {
+		times := Series{Metric: iterationTime}
+		var work, waits []Point
 		for i := range 100 {
-			at, took := time.Duration(i)*time.Second, 1+float64(i)/25
-			times.Points = append(times.Points, Point{Time: at, Iteration: i, Value: took})
-			waits = append(waits, Point{Time: at, Value: map[bool]float64{true: 100 - 100/took, false: 30}[machineIsBusier]})
+			took := 1 + float64(i)/25
+			at := func(value float64) Point {
+				return Point{Time: time.Duration(i) * time.Second, Iteration: i, Value: value}
+			}
+			times.Points, work, waits = append(times.Points, at(took)), append(work, at(c.work(took))), append(waits, at(c.wait(took)))
 		}
-		if f := excuseSlowdown(Judge(times), waits); f.Verdict != want {
-			t.Errorf("busier %v: %s", machineIsBusier, f.Reason)
+		if f := excuseSlowdown(Judge(times), work, waits, nil); f.Verdict != c.want {
+			t.Errorf("%s: %q: %s", name, f.Verdict, f.Reason)
 		}
-	}
-}
-
-func TestAMachineThatLosesItsCalmMomentsIsNoSlowdown(t *testing.T) {
-	times, waits := Series{Metric: iterationTime}, []Point{}
-	for i := range 200 {
-		at, took := time.Duration(i)*time.Second, 5.0
-		if i%4 == 0 {
-			took = 1 + float64(i)/50
-		}
-		times.Points = append(times.Points, Point{Time: at, Iteration: i, Value: took})
-		waits = append(waits, Point{Time: at, Value: 100 - 100/took})
-	}
-	f := Judge(times)
-	if excused := excuseSlowdown(f, waits); f.Verdict != Growing || excused.Verdict != "" {
-		t.Errorf("%s, and with the waits: %s", f.Reason, excused.Reason)
 	}
 }

@@ -120,7 +120,7 @@ func (h *history) report() Report {
 	for _, t := range h.Tracks {
 		if len(t.Points) > 0 || len(t.Gaps) > 0 {
 			subject.Series = append(subject.Series, h.judge(t))
-		} else if t.Name != iterationTime.Name && (t.Name != cpuWait.Name || subject.Iterations > 1) {
+		} else if t.Name != iterationTime.Name && t.Name != cpuTime.Name && (t.Name != cpuWait.Name || subject.Iterations > 1) {
 			subject.Unavailable = append(subject.Unavailable, t.Name)
 		}
 	}
@@ -138,7 +138,7 @@ func (h *history) judge(t track) Series {
 	}
 	f := Judge(s, h.Subject.Restarts...)
 	if s.Name == iterationTime.Name {
-		f = excuseSlowdown(f, h.points(cpuWait.Name))
+		f = excuseSlowdown(f, h.points(cpuTime.Name), h.points(cpuWait.Name), h.Subject.Restarts)
 	}
 	if p := t.RanOut; p != nil && f.Verdict != OverLimit {
 		f = Finding{Verdict: OverLimit, Reason: fmt.Sprintf("was about to run out after %s, with %s left", formatDuration(p.Time), s.Unit.Format(p.Value))}

@@ -12,7 +12,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/millrace/millrace/soak"
 )
@@ -91,7 +95,7 @@ func TestLeaksInPythonAreCaughtAndNamed(t *testing.T) {
 	}
 	for kind, want := range map[string][2]string{
 		"heap": {"rss", "leaky.py"}, "thread": {"threads", "leaky.py"}, "socket": {"descriptors", "socket"},
-		"log": {"dir_bytes:logs", "server.log"}, "child": {"processes", "cat"}, "none": {},
+		"log": {"dir_bytes:logs", "server.log"}, "child": {"processes", "cat"}, "none": {}, "passing children": {},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
@@ -102,16 +106,24 @@ func TestLeaksInPythonAreCaughtAndNamed(t *testing.T) {
 			stdin, stdout := must(python.StdinPipe()), must(python.StdoutPipe())
 			check(t, python.Start())
 			defer func() { check(t, errors.Join(stdin.Close(), python.Wait())) }()
-			must(bufio.NewReader(stdout).ReadString('\n'))
+			done := bufio.NewReader(stdout)
+			must(done.ReadString('\n'))
 
-			ctx, opts := until(t, 60)
-			opts.Dirs = []string{dir}
-			report, err := soak.Watch(ctx, python.Process.Pid, opts)
-			if kind == "none" {
-				check(t, err)
-				return
-			}
-			wantCause(t, wantSeries(t, report, want[0], soak.Growing), want[1])
+			// A fake clock stands still while the process leaks and is measured, however slow the machine.
+			synctest.Test(t, func(t *testing.T) {
+				report, err := soak.Watch(t.Context(), python.Process.Pid, soak.Options{
+					Duration: 40 * time.Second, Every: time.Second, Dirs: []string{dir},
+					Progress: func(soak.Progress) {
+						must(fmt.Fprintln(stdin))
+						must(done.ReadString('\n'))
+					},
+				})
+				if want[0] == "" {
+					check(t, err)
+					return
+				}
+				wantCause(t, wantSeries(t, report, want[0], soak.Growing), want[1])
+			})
 		})
 	}
 }
@@ -128,7 +140,7 @@ func TestACleanServerPassesBesideTheSamplersOwnJournal(t *testing.T) {
 		defer response.Body.Close()
 		_, err = io.Copy(io.Discard, response.Body)
 		return err
-	}, soak.Options{Iterations: 100, Dirs: []string{dir}, JournalDir: dir})
+	}, soak.Options{Iterations: 100, Dirs: []string{dir}, JournalDir: dir, Skip: []string{"iteration_time"}})
 	if err != nil {
 		t.Fatal(report)
 	}
@@ -139,6 +151,19 @@ func TestACleanServerPassesBesideTheSamplersOwnJournal(t *testing.T) {
 	}
 	wantSeries(t, report, "working_set", "")
 	wantSeries(t, report, "disk_free:"+filepath.Base(dir), "")
+}
+
+func TestWhatAPoolHoldsBetweenIterationsIsNotLive(t *testing.T) {
+	const size = 32 * mib
+	var pool sync.Pool
+	report, _ := soak.Run(t.Context(), func(context.Context, int) error {
+		pool.Put(new([size]byte))
+		return nil
+	}, soak.Options{Iterations: 5, Every: time.Hour})
+	heap := wantSeries(t, report, "heap", soak.Inconclusive).Points
+	if len(heap) != 6 || slices.ContainsFunc(heap, func(p soak.Point) bool { return p.Value > heap[0].Value+size/2 }) {
+		t.Errorf("the heap is %v", heap)
+	}
 }
 
 func TestAMisspeltFolderDoesNotPass(t *testing.T) {

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -80,23 +81,35 @@ func (p Progress) String() string {
 }
 
 func (o Options) validate(iterates bool) error {
+	for _, field := range []struct {
+		name  string
+		value time.Duration
+	}{
+		{"Iterations", time.Duration(o.Iterations)},
+		{"Duration", o.Duration},
+		{"Every", o.Every},
+		{"IterationTimeout", o.IterationTimeout},
+		{"ProbeTimeout", o.ProbeTimeout},
+	} {
+		if field.value < 0 {
+			return fmt.Errorf("soak: Options.%s is negative", field.name)
+		}
+	}
 	switch {
-	case o.Iterations < 0 || min(o.Duration, o.Every, o.IterationTimeout, o.ProbeTimeout) < 0:
-		return errors.New("soak: a count or a duration in Options is negative")
 	case o.Iterations > 0 && !iterates:
-		return errors.New("soak: a watched process has no iterations: set Options.Duration")
+		return errors.New("soak: Options.Iterations is set, but a watched process has no iterations: set Options.Duration")
 	case slices.Contains(o.Probes, nil):
-		return errors.New("soak: a probe in Options.Probes is nil")
+		return fmt.Errorf("soak: Options.Probes[%d] is nil", slices.Index(o.Probes, nil))
 	case slices.Contains(o.Dirs, ""):
-		return errors.New("soak: a path in Options.Dirs is empty")
+		return fmt.Errorf("soak: Options.Dirs[%d] is empty", slices.Index(o.Dirs, ""))
 	}
 	return nil
 }
 
 // builtinKinds may be named in Skip and Limits even where they are not measured.
 var builtinKinds = []string{
-	"heap", "goroutines", "iteration_time", "cpu_wait", "rss", "pss", "threads", "processes", "descriptors", "deleted_bytes",
-	"dir_bytes", "dir_files", "disk_free", "working_set", "memory_available", "gpu_memory", "gpu_free",
+	"heap", "goroutines", "iteration_time", "cpu_time", "cpu_wait", "rss", "pss", "threads", "processes", "descriptors",
+	"deleted_bytes", "dir_bytes", "dir_files", "disk_free", "working_set", "memory_available", "gpu_memory", "gpu_free",
 }
 
 // configure applies Skip and Limits, and returns the metrics that remain.
@@ -105,21 +118,24 @@ func (o Options) configure(metrics []Metric) ([]Metric, error) {
 	var kept []Metric
 	for i, m := range metrics {
 		if m.Name == "" || slices.ContainsFunc(metrics[:i], func(other Metric) bool { return other.Name == m.Name }) {
-			return nil, fmt.Errorf("each metric needs a name of its own, and %q is not one", m.Name)
+			return nil, fmt.Errorf("each metric of Options.Probes needs a name of its own, and %q is not one", m.Name)
 		}
 		known[m.Name], known[m.Kind()] = true, true
 		m.Limits = m.overlay(o.Limits[m.Kind()]).overlay(o.Limits[m.Name])
 		if sum := m.MinGrowth + m.MinShare + m.Max + m.MaxPerHour + m.Reserve; math.IsNaN(sum) || math.IsInf(sum, 0) {
-			return nil, fmt.Errorf("a limit of %s is not a finite number; zero means none", m.Name)
+			return nil, fmt.Errorf("a limit of %s in Options.Limits or Options.Probes is not a finite number; zero means none", m.Name)
 		}
 		if !slices.Contains(o.Skip, m.Name) && !slices.Contains(o.Skip, m.Kind()) {
 			kept = append(kept, m)
 		}
 	}
-	for _, name := range slices.AppendSeq(slices.Clone(o.Skip), maps.Keys(o.Limits)) {
-		if !known[name] && !slices.Contains(builtinKinds, name) {
-			return nil, fmt.Errorf("no metric is named %q; there are %q", name, slices.Sorted(maps.Keys(known)))
+	check := func(field string, names []string) error {
+		for _, name := range names {
+			if !known[name] && !slices.Contains(builtinKinds, name) {
+				return fmt.Errorf("%q in Options.%s is no metric; there are %q", name, field, slices.Sorted(maps.Keys(known)))
+			}
 		}
+		return nil
 	}
-	return kept, nil
+	return kept, cmp.Or(check("Skip", o.Skip), check("Limits", slices.Sorted(maps.Keys(o.Limits))))
 }

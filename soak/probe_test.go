@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -96,6 +97,26 @@ func TestACostlyProbeRestsButGetsEnoughSamples(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASlowProbeIsStillAskedBetweenIterations(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The machine grows busier, and the probe slower, half-way through.
+		var working, busier atomic.Bool
+		probe := probeFunc(func(ctx context.Context) ([]float64, error) {
+			err := sleep(ctx, time.Duration(when(busier.Load(), float64(300*time.Millisecond))))
+			return []float64{100 + when(working.Load(), 50)}, err
+		})
+		report, _ := soak.Run(t.Context(), func(ctx context.Context, i int) error {
+			working.Store(true)
+			defer working.Store(false)
+			busier.Store(i >= 25)
+			return sleep(ctx, time.Second)
+		}, soak.Options{Iterations: 50, OnlyProbes: true, Probes: []soak.Probe{probe}})
+		if floor := wantSeries(t, report, "odd", soak.Stable).Finding.Trend.End; floor != 100 {
+			t.Errorf("the floor ends at %v", floor)
+		}
+	})
 }
 
 func TestGapsAreBoundedInNumber(t *testing.T) {

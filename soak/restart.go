@@ -3,6 +3,7 @@ package soak
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"time"
@@ -18,7 +19,7 @@ func openHistory(opts Options) (*history, error) {
 		switch old, err := readHistory(journalPath(opts.JournalDir, opts.Name)); {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("reading Options.JournalDir: %w", err)
 		case !old.Finished:
 			h = old
 			h.restart(opts.AfterOOM)

@@ -43,7 +43,7 @@ func Run(ctx context.Context, step func(ctx context.Context, iteration int) erro
 	processes := measure.NewProcesses(os.Getpid(), !opts.ExcludeChildren)
 	own := []Metric{iterationTime}
 	if !opts.OnlyProbes {
-		own = append(own, cpuWait)
+		own = append(own, cpuTime, cpuWait)
 	}
 	s, err := newSession(ctx, opts, group, allProbes(opts, processes, group, true), own...)
 	if err != nil {
@@ -51,7 +51,7 @@ func Run(ctx context.Context, step func(ctx context.Context, iteration int) erro
 	}
 	r := &runner{
 		session: s, step: step, first: s.history.Subject.Iterations,
-		pauses: make(chan time.Duration), resume: make(chan struct{}, 1), exited: make(chan error, 1),
+		pauses: make(chan lap), resume: make(chan struct{}, 1), exited: make(chan error, 1),
 	}
 	r.supervise(ctx)
 	return s.close()
@@ -64,7 +64,7 @@ type runner struct {
 	first int
 
 	// These join the session to the goroutine that iterates.
-	pauses chan time.Duration // the mean time of the iterations since the last pause
+	pauses chan lap
 	resume chan struct{}
 	exited chan error
 
@@ -73,6 +73,9 @@ type runner struct {
 	longest    time.Duration
 	contention measure.Contention
 }
+
+// A lap is what an iteration took, on average, since the last pause.
+type lap struct{ elapsed, cpu time.Duration }
 
 // iterate calls step, and pauses between calls when a sample is wanted: a subject
 // at rest gives exact counts. Other iterations cost a clock reading and two atomic operations.
@@ -89,7 +92,8 @@ func (r *runner) iterate(ctx context.Context) {
 	}
 	stride := r.opts.Iterations / wantedSamples
 	err = panics.Call(func() error {
-		for resumed, paused, last := time.Now(), i, over(); !last && ctx.Err() == nil; {
+		resumed, used, paused := time.Now(), measure.CPUTime(), i
+		for last := over(); !last && ctx.Err() == nil; {
 			if err := r.step(ctx, i); err != nil {
 				return err
 			}
@@ -101,12 +105,13 @@ func (r *runner) iterate(ctx context.Context) {
 			if last = over(); !last && !r.wantPause.Load() && (r.opts.Iterations == 0 || i-paused < stride) {
 				continue
 			}
+			n := time.Duration(i - paused)
 			select {
-			case r.pauses <- time.Since(resumed) / time.Duration(i-paused):
+			case r.pauses <- lap{time.Since(resumed) / n, (measure.CPUTime() - used) / n}:
 				<-r.resume
 			case <-ctx.Done():
 			}
-			resumed, paused = time.Now(), i
+			resumed, used, paused = time.Now(), measure.CPUTime(), i
 		}
 		return ctx.Err()
 	})
@@ -140,7 +145,7 @@ func (r *runner) supervise(parent context.Context) {
 			r.checkHang()
 			// A sample is taken between iterations, unless the last such pause never came.
 			if overdue := r.wantPause.Swap(true); overdue {
-				r.ask(r.stations, false)
+				r.sampleDue(r.stations)
 			}
 			timer.Reset(r.nextTick())
 		case err := <-r.exited:
@@ -167,17 +172,21 @@ func (r *runner) supervise(parent context.Context) {
 	}
 }
 
-func (r *runner) pause(mean time.Duration) {
+func (r *runner) pause(mean lap) {
 	r.wantPause.Store(false)
 	r.checkHang()
 	now := r.pace()
 	e := event{Time: seconds.Duration(now.elapsed), Iteration: now.iterations}
-	if track, ok := r.tracks[iterationTime.Name]; ok {
-		e.Readings = append(e.Readings, reading{Track: track, Value: new(mean.Seconds())})
+	add := func(m Metric, value float64) {
+		if track, ok := r.tracks[m.Name]; ok {
+			e.Readings = append(e.Readings, reading{Track: track, Value: &value})
+		}
 	}
-	if track, ok := r.tracks[cpuWait.Name]; ok {
+	add(iterationTime, mean.elapsed.Seconds())
+	add(cpuTime, mean.cpu.Seconds())
+	if _, ok := r.tracks[cpuWait.Name]; ok {
 		if share, err := r.contention.Share(); err == nil {
-			e.Readings = append(e.Readings, reading{Track: track, Value: new(100 * share)})
+			add(cpuWait, 100*share)
 		}
 	}
 	r.record(e)

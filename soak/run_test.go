@@ -194,15 +194,16 @@ func TestTheCauseIsWhatGrewAfterTheWarmUp(t *testing.T) {
 
 func TestBadOptionsAreRefusedBeforeTheFirstIteration(t *testing.T) {
 	for want, opts := range map[string]soak.Options{
-		"would never end":   {},
-		"is negative":       {Iterations: -1},
-		"is nil":            {Iterations: 1, Probes: []soak.Probe{nil}},
-		"Dirs is empty":     {Iterations: 1, Dirs: []string{""}},
-		"a name of its own": {Iterations: 1, Probes: []soak.Probe{steady(), steady()}},
-		`named "haep"`:      {Iterations: 1, Skip: []string{"haep"}},
-		`named "rs"`:        {Iterations: 1, Limits: map[string]soak.Limits{"rs": {Max: 1}}},
-		"not a finite":      {Iterations: 1, Limits: map[string]soak.Limits{"rss": {Max: math.Inf(1)}}},
-		"not a directory":   {Iterations: 1, JournalDir: "/dev/null/journal"},
+		"would never end":                {},
+		"Options.Iterations is negative": {Iterations: -1},
+		"Options.Every is negative":      {Iterations: 1, Every: -1},
+		"Options.Probes[1] is nil":       {Iterations: 1, Probes: []soak.Probe{steady(), nil}},
+		"Options.Dirs[0] is empty":       {Iterations: 1, Dirs: []string{""}},
+		"Options.Probes needs a name":    {Iterations: 1, Probes: []soak.Probe{steady(), steady()}},
+		`"haep" in Options.Skip`:         {Iterations: 1, Skip: []string{"haep"}},
+		`"rs" in Options.Limits`:         {Iterations: 1, Limits: map[string]soak.Limits{"rs": {Max: 1}}},
+		"rss in Options.Limits":          {Iterations: 1, Limits: map[string]soak.Limits{"rss": {Max: math.Inf(1)}}},
+		"Options.JournalDir":             {Iterations: 1, JournalDir: "/dev/null/journal"},
 	} {
 		_, err := soak.Run(context.Background(), func(context.Context, int) error { return errors.New("it ran") }, opts)
 		wantText(t, err, "soak: ", want)
@@ -223,6 +224,7 @@ func TestAWeekTakesBoundedMemoryAndKeepsItsLeakAndItsPeak(t *testing.T) {
 		if reads++; reads%int(7*day/every/100) == 1 {
 			var m runtime.MemStats
 			runtime.GC()
+			runtime.GC() // empties the pools
 			runtime.ReadMemStats(&m)
 			live = float64(m.HeapAlloc)
 			journalBytes = max(journalBytes, must(os.Stat(filepath.Join(dir, "week.soak"))).Size())

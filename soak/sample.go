@@ -1,28 +1,38 @@
 package soak
 
 import (
-	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/seconds"
 )
 
-// ask starts a sample at each of the stations that is idle and due, or only idle, and returns those.
-func (s *session) ask(stations []*station, all bool) []*station {
-	now := s.pace()
-	var asked []*station
-	for _, st := range stations {
-		if st.busy || !all && !st.guards && !now.due(st.cost(), st.asked) {
-			continue
-		}
-		r := request{time: now.elapsed, iteration: now.iterations, sample: true}
-		if st.samples++; st.samples >= st.nextExplain && now.grownByHalf(st.explained) {
-			r.explain, st.explained, st.nextExplain = true, r, max(4, st.samples*3/2)
-		}
-		st.start(r)
-		asked = append(asked, st)
+// ask starts a sample, unless one is under way.
+func (s *station) ask(now pace, atRest bool) {
+	if s.busy {
+		return
 	}
-	return asked
+	r := request{time: now.elapsed, iteration: now.iterations, sample: true, atRest: atRest}
+	if s.samples++; s.samples >= s.nextExplain && now.grownByHalf(s.explained) {
+		r.explain, s.explained, s.nextExplain = true, r, max(4, s.samples*3/2)
+	}
+	if atRest {
+		s.rested = r
+		s.rests++
+	}
+	s.start(r)
+}
+
+// due says whether a sample is wanted. Those at rest keep their own pace, and come first in the probe's budget.
+func (s *station) due(now pace, atRest bool) bool {
+	switch {
+	case s.guards:
+		return true
+	case atRest:
+		return now.due(s.cost(), s.rested)
+	case s.rests > 0:
+		return now.due(2*s.cost(), s.asked)
+	}
+	return now.due(s.cost(), s.asked)
 }
 
 func (s *station) start(r request) {
@@ -52,21 +62,49 @@ func (s *session) await(stations []*station) {
 	}
 }
 
-// sampleAtRest takes a sample while the subject waits, except from probes that would keep it long.
-func (s *session) sampleAtRest() {
+// sampleDue starts the samples that are due, while the subject runs on.
+func (s *session) sampleDue(stations []*station) {
 	now := s.pace()
-	slow := func(st *station) bool { return !now.worthWaiting(st.cost(), st.samples) }
-	s.await(slices.DeleteFunc(slices.Clone(s.stations), slow))
-	// The heap goes first: what other probes allocate during a collection would count as live.
-	heap := 1 + slices.IndexFunc(s.stations, func(st *station) bool { return st.metrics[0].Name == heapName })
-	s.await(slices.DeleteFunc(s.ask(s.stations[:heap], false), slow))
-	s.await(slices.DeleteFunc(s.ask(s.stations[heap:], false), slow))
+	for _, st := range stations {
+		if st.due(now, false) {
+			st.ask(now, false)
+		}
+	}
+}
+
+// sampleAtRest takes a sample while the subject waits, except from probes that would keep it long.
+// These samples make the floor: were one in mid-iteration to take the place of one
+// of them, the floor would rise as the machine grew busier.
+func (s *session) sampleAtRest() {
+	var awaited, slow []*station
+	now := s.pace()
+	for _, st := range s.stations {
+		if !now.worthWaiting(st.cost(), st.rests) {
+			slow = append(slow, st)
+		} else if st.due(now, true) {
+			awaited = append(awaited, st)
+		}
+	}
+	s.await(awaited)
+	for _, st := range awaited {
+		st.ask(s.pace(), true)
+		// The heap is first and alone: what other probes allocate during a collection would count as live.
+		if st.metrics[0].Name == heapName {
+			s.await([]*station{st})
+		}
+	}
+	s.await(awaited)
+	s.sampleDue(slow)
 }
 
 // sampleAll takes a sample from every probe that answers.
 func (s *session) sampleAll() {
 	s.await(s.stations)
-	s.await(s.ask(s.stations, true))
+	now := s.pace()
+	for _, st := range s.stations {
+		st.ask(now, false)
+	}
+	s.await(s.stations)
 }
 
 // explainAll takes the last breakdowns, which give the causes.

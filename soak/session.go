@@ -73,7 +73,7 @@ func newSession(ctx context.Context, opts Options, group *cgroup.Group, probes [
 	if opts.JournalDir != "" {
 		s.journal = &journal{path: journalPath(opts.JournalDir, opts.Name)}
 		if err := s.journal.rewrite(s.history); err != nil {
-			return nil, fmt.Errorf("writing the journal: %w", err)
+			return nil, fmt.Errorf("writing the journal in Options.JournalDir: %w", err)
 		}
 	}
 	s.finished.Store(int64(s.history.Subject.Iterations))

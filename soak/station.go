@@ -30,7 +30,9 @@ type station struct {
 	busy        bool
 	asked       request
 	explained   request // the last that asked for breakdowns
+	rested      request // the last that the subject waited for
 	samples     int
+	rests       int // samples that the subject waited for
 	nextExplain int
 	costs       [2]time.Duration // of the last two samples
 }
@@ -40,7 +42,11 @@ type request struct {
 	time            time.Duration
 	iteration       int
 	sample, explain bool
+	atRest          bool // the subject waits for the answer
 }
+
+// atRestKey is the context's key for a request's atRest.
+type atRestKey struct{}
 
 type answer struct {
 	station  *station
@@ -90,7 +96,7 @@ func (s *station) patrol(readings []reading) (next <-chan time.Time, alarm bool)
 }
 
 func (s *station) answer(ctx context.Context, timeout time.Duration, r request) answer {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, atRestKey{}, r.atRest), timeout)
 	defer cancel()
 	a := answer{station: s}
 	if r.sample {

@@ -96,11 +96,14 @@ func WatchCommand(ctx context.Context, cmd *exec.Cmd, opts Options) (Report, err
 
 // terminate ends a command's process group, and any descendant that has left it.
 func terminate(processes *measure.Processes, grace time.Duration, exited <-chan struct{}) {
-	processes.SignalGroup(syscall.SIGTERM)
-	for deadline := time.Now().Add(grace); processes.Alive() && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond) // nothing tells of the end of another's child
+	signal := func(s syscall.Signal, wait time.Duration) {
+		processes.SignalGroup(s)
+		for deadline := time.Now().Add(wait); processes.Alive() && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond) // nothing tells of the end of another's child
+		}
 	}
-	processes.SignalGroup(syscall.SIGKILL)
+	signal(syscall.SIGTERM, grace)
+	signal(syscall.SIGKILL, patience)
 	<-exited
 }
 
@@ -127,7 +130,7 @@ func (s *session) watch(ctx context.Context, exited <-chan struct{}, check func(
 		case <-timer.C:
 			s.tick()
 			if check(); s.ending == nil {
-				s.ask(s.stations, false)
+				s.sampleDue(s.stations)
 			}
 			timer.Reset(s.nextTick())
 		case <-exited:

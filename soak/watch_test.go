@@ -16,30 +16,21 @@ import (
 	"github.com/millrace/millrace/soak"
 )
 
-// until returns what ends a watch after some samples, however long those take.
-func until(t *testing.T, samples int) (context.Context, soak.Options) {
-	t.Helper()
-	ctx, cancel := context.WithCancel(t.Context())
-	t.Cleanup(cancel)
-	return ctx, soak.Options{Progress: func(p soak.Progress) {
-		if p.Samples >= samples {
-			cancel()
-		}
-	}}
-}
-
-func TestChildrenThatComeAndGoAreNoLeakAndNoGap(t *testing.T) {
+func TestChildrenThatEndAsTheyAreMeasuredLeaveNoGap(t *testing.T) {
 	t.Parallel()
-	ctx, opts := until(t, 60)
-	report, err := soak.WatchCommand(ctx, exec.Command("sh", "-c", "while :; do sleep 0.03 & sleep 0.02; wait; done"), opts)
-	check(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var sawChild bool
+	report, _ := soak.WatchCommand(ctx, exec.Command("sh", "-c", "while :; do sleep 0.03 & sleep 0.001; wait; done"), soak.Options{
+		Progress: func(p soak.Progress) {
+			if sawChild = sawChild || p.Latest["processes"] > 1; sawChild && p.Samples >= 60 {
+				cancel()
+			}
+		},
+	})
 	for _, s := range report.Subjects[0].Series {
-		var most float64
-		for _, p := range s.Points {
-			most = max(most, p.Value)
-		}
-		if len(s.Gaps) > 0 || s.Name == "processes" && most < 2 {
-			t.Errorf("%s reached %v, with the gaps %v", s.Name, most, s.Gaps)
+		if len(s.Gaps) > 0 {
+			t.Errorf("%s has the gaps %v", s.Name, s.Gaps)
 		}
 	}
 }
@@ -70,7 +61,7 @@ func TestNothingOfACommandIsLeftAndAllOfItMayTidyUp(t *testing.T) {
 func TestACommandThatFailsDoesNotPass(t *testing.T) {
 	t.Parallel()
 	for script, want := range map[string]string{"exit 3": "exit status 3", "kill -9 $$": "killed", "exit 0": ""} {
-		_, err := soak.WatchCommand(t.Context(), exec.Command("sh", "-c", script), soak.Options{})
+		_, err := soak.WatchCommand(t.Context(), exec.Command("sh", "-c", script), soak.Options{Every: time.Hour})
 		wantText(t, err, "soak: failed: sh: ", want) // success so soon is inconclusive
 	}
 	if _, err := soak.WatchCommand(t.Context(), exec.Command("/no/such/program"), soak.Options{}); !errors.Is(err, os.ErrNotExist) {

@@ -1,21 +1,33 @@
-"""Leaks one kind of thing, by the clock so that load does not bend the line, until standard input ends.
+"""Leaks one thing for each line of standard input, and answers with a line.
 
 Usage: leaky.py KIND FOLDER
 """
 
-import select
+from __future__ import annotations
+
 import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
+
+
+def start_child() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(["cat"], stdin=subprocess.PIPE)
 
 
 def write_log() -> None:
     with Path(sys.argv[2], "server.log").open("a") as log:
         log.write("x" * 20_000)
+
+
+def pass_child() -> subprocess.Popen[bytes] | None:
+    """Starts a child, or ends the one that the last call started."""
+    if kept and isinstance(child := kept[-1], subprocess.Popen):
+        child.communicate()
+        return None
+    return start_child()
 
 
 KINDS: dict[str, Callable[[], object]] = {
@@ -24,13 +36,12 @@ KINDS: dict[str, Callable[[], object]] = {
     "thread": lambda: threading.Thread(target=threading.Event().wait, daemon=True).start(),
     "socket": lambda: socket.socket(socket.AF_UNIX),
     "log": write_log,
-    "child": lambda: subprocess.Popen(["cat"]),
+    "child": start_child,
+    "passing children": pass_child,
 }
 
 kept: list[object] = []
-each_second = 15 if sys.argv[1] == "child" else 30  # every child makes a sample slower
-print("ready", flush=True)
-began = time.monotonic()
-while not select.select([sys.stdin], [], [], 0.01)[0]:
-    while len(kept) < each_second * (time.monotonic() - began):
-        kept.append(KINDS[sys.argv[1]]())
+print(flush=True)
+for _ in sys.stdin:
+    kept.append(KINDS[sys.argv[1]]())
+    print(flush=True)

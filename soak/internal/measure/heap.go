@@ -15,9 +15,21 @@ type Heap struct{ collected time.Time }
 // figure is as of the last collection, which in a program that allocates little
 // comes only when the heap has doubled: a leak would look like a single step.
 //
-// It need not wait for the sweep, which runtime.GC does between turns of every
-// other goroutine, so that in a busy process it takes seconds.
-func (h *Heap) Live() float64 {
+// A sync.Pool lets go of its contents at the second collection. So at rest there
+// are two, or else the figure would leap whenever another happened to come first,
+// and creep back as the pools' buffers grew again.
+func (h *Heap) Live(atRest bool) float64 {
+	if atRest {
+		mark()
+	}
+	mark()
+	h.collected = time.Now()
+	return float64(readMetric("/gc/heap/live:bytes"))
+}
+
+// mark forces a collection. It does not wait for the sweep, which runtime.GC does
+// between turns of every other goroutine, so that in a busy process it takes seconds.
+func mark() {
 	const forced = "/gc/cycles/forced:gc-cycles"
 	before, swept := readMetric(forced), make(chan struct{})
 	go func() {
@@ -34,8 +46,6 @@ func (h *Heap) Live() float64 {
 			marked = readMetric(forced) > before
 		}
 	}
-	h.collected = time.Now()
-	return float64(readMetric("/gc/heap/live:bytes"))
 }
 
 func readMetric(name string) uint64 {

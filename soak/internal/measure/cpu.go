@@ -4,10 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/cpu"
 )
+
+// CPUTime returns how long this process's threads have run.
+func CPUTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
 
 // Contention follows how long this process's threads wait for a CPU to run on, and
 // how long any other process that it waits for would. The zero value is ready.
