@@ -96,10 +96,13 @@ func addSpan(spans []Span, s Span) []Span {
 }
 
 // isFailedItem reports whether an input's error costs one item, and not the rest.
+// It does not look into a list of errors, such as a PartialError: an item in that
+// is one of another merge, whose end it reports.
 func isFailedItem(err error) bool {
-	_, ok := errors.AsType[interface {
-		error
-		Item() int
-	}](err)
-	return ok
+	for ; err != nil; err = errors.Unwrap(err) {
+		if _, ok := err.(interface{ Item() int }); ok {
+			return true
+		}
+	}
+	return false
 }

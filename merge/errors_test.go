@@ -1,9 +1,11 @@
 package merge_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"runtime"
 	"slices"
 	"strings"
@@ -63,6 +65,20 @@ func TestBrokenInputIsNeverDropped(t *testing.T) {
 	_, err := merge.Reduce(t.Context(), in, add, merge.Options{Drop: 9})
 	if partial := asPartial(t, err); partial.Value != 3 || !errors.Is(partial.Err, errBoom) || len(partial.Dropped) != 0 {
 		t.Error(err)
+	}
+}
+
+func TestTheEndOfAnInnerMergeIsNeverDropped(t *testing.T) {
+	in := mergetest.NewInput(1, 2, 3, 4)
+	in.Fail(2, errBoom)
+	for cause, inner := range map[error]iter.Seq2[int, error]{
+		errBoom:           merge.Map(t.Context(), in, same, merge.Options{}),
+		merge.ErrUnsorted: merge.Sorted(t.Context(), merge.Slice([][]int{{1, 2, 0, 4}}), cmp.Compare, merge.Options{}),
+	} {
+		_, err := merge.Reduce(t.Context(), merge.Seq2(inner), add, merge.Options{Drop: 9})
+		if partial := asPartial(t, err); partial.Value != 3 || !errors.Is(partial.Err, cause) || len(partial.Dropped) != 0 {
+			t.Error(err)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -53,7 +54,7 @@ func sorted[C, T any](ctx context.Context, chunks Input[C], compare func(a, b T)
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("merge: %w", err)
+			return errors.Join(fmt.Errorf("merge: %w", err)) // a list, so that a merge reading this one takes it for the end
 		}
 		return asError(r.shortfall(errEnd))
 	}

@@ -228,7 +228,7 @@ func (l *library) sort(ctx context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
 		next := 0
 		var err error
-		for n, failure := range merge.Sorted(ctx, merge.Slice(input), cmp.Compare[int], merge.Options{Budget: 1 << 20}) {
+		for n, failure := range merge.Sorted(ctx, merge.Seq(slices.Values(input)), cmp.Compare[int], merge.Options{Budget: 1 << 20}) {
 			if err = unlessCancelled(failure); failure == nil && n == next {
 				next++
 			}
