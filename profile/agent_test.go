@@ -189,7 +189,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		"no directory":        errOf(profile.Start(t.Context(), profile.Path(""), 0)),
 		"two recorders":       errOf(profile.Start(t.Context(), dir, 0, profile.CPU(), profile.CPU())),
 		"part of a file name": errOf(profile.Record(t.Context(), dir, "q", nothing, custom{kind: "../x"})),
-		"cannot be negative":  errOf(profile.Open(t.Context(), dir, profile.Options{Timeout: -1})),
+		"Timeout is negative": errOf(profile.Open(t.Context(), dir, profile.Options{Timeout: -1})),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

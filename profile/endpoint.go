@@ -132,8 +132,10 @@ func (e *endpoint) Start(ctx context.Context, w io.Writer) (func(context.Context
 	select {
 	case <-accepted:
 	case <-done:
-		abort()
-		return nil, failure
+		if sum == nil {
+			abort()
+			return nil, failure
+		}
 	case <-ctx.Done():
 		wait(ctx)
 		return nil, context.Cause(ctx)

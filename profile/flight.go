@@ -33,7 +33,7 @@ type Flight struct {
 // second, the error is [ErrBusy].
 func StartFlight(opts FlightOptions) (*Flight, error) {
 	if opts.Window < 0 || opts.Budget < 0 {
-		return nil, errors.New("profile: a flight recorder's Window and Budget cannot be negative")
+		return nil, errors.New("profile: FlightOptions.Window or FlightOptions.Budget is negative")
 	}
 	recorder := trace.NewFlightRecorder(trace.FlightRecorderConfig{
 		MinAge:   cmp.Or(opts.Window, 10*time.Second),

@@ -96,24 +96,16 @@ func (r *round) start(ctx context.Context) error {
 
 // judgeStart reports whether p has confirmed or failed.
 func (r *round) judgeStart(p *peer, waited time.Duration) bool {
-	s := p.value
-	joined := s.Capture == r.id
-	switch {
-	case joined && s.Phase == running:
+	switch s := p.value; {
+	case s.Capture == r.id && s.Phase == running:
 		p.agent = s.Agent
-	case joined && s.Phase == finished:
+	case s.Capture == r.id && s.Phase == finished:
 		r.capture.add(s.outcome)
 		if len(s.Failures) == 0 {
 			r.fail(p, fmt.Errorf("%w: its agent was closed before the capture began", ErrCutShort))
 		}
-	case p.silence(waited) > r.opts.Timeout && joined:
-		r.fail(p, p.explain(fmt.Errorf("%w: silent for %v", ErrLost, r.opts.Timeout)))
-	case p.silence(waited) > r.opts.Timeout:
-		r.fail(p, p.explain(fmt.Errorf("%w in %v", ErrMissing, r.opts.Timeout)))
-	case waited > r.opts.RecorderTimeout+r.opts.Timeout:
-		r.fail(p, fmt.Errorf("%w: its recorders did not start in %v", ErrLost, r.opts.RecorderTimeout))
 	default:
-		return false
+		return r.giveUp(p, waited, "start")
 	}
 	return true
 }
@@ -159,13 +151,29 @@ func (r *round) judgeFinish(p *peer, waited time.Duration) bool {
 		r.fail(p, fmt.Errorf("%w: it restarted", ErrLost))
 	case s.Phase == finished:
 		r.capture.add(s.outcome)
-	case p.silence(waited) > r.opts.Timeout:
-		r.fail(p, p.explain(fmt.Errorf("%w: silent for %v", ErrLost, r.opts.Timeout)))
+	default:
+		return r.giveUp(p, waited, "finish")
+	}
+	return true
+}
+
+// giveUp fails p if it has been silent, or its recorders have been at their task, for too long.
+func (r *round) giveUp(p *peer, waited time.Duration, task string) bool {
+	var cause error
+	switch silent := min(time.Since(p.changed), waited) > r.opts.Timeout; {
+	case silent && p.value.Capture != r.id:
+		cause = fmt.Errorf("%w in %v", ErrMissing, r.opts.Timeout)
+	case silent:
+		cause = fmt.Errorf("%w: silent for %v", ErrLost, r.opts.Timeout)
 	case waited > r.opts.RecorderTimeout+r.opts.Timeout:
-		r.fail(p, fmt.Errorf("%w: its recorders did not finish in %v", ErrLost, r.opts.RecorderTimeout))
+		cause = fmt.Errorf("%w: its recorders did not %s in %v", ErrLost, task, r.opts.RecorderTimeout)
 	default:
 		return false
 	}
+	if p.err != nil { // its status cannot be read
+		cause = fmt.Errorf("%w: %w", cause, p.err)
+	}
+	r.fail(p, cause)
 	return true
 }
 
@@ -189,17 +197,4 @@ func (r *round) await(ctx context.Context, finishing bool, judge func(*peer, tim
 
 func (r *round) fail(p *peer, cause error) {
 	r.capture.Failures = append(r.capture.Failures, workerError(p.worker, "", cause))
-}
-
-// silence returns how long p has been silent in a wait that has lasted so long.
-func (p *peer) silence(waited time.Duration) time.Duration {
-	return min(time.Since(p.changed), waited)
-}
-
-// explain adds to err the reason why p's status could not be read, if there is one.
-func (p *peer) explain(err error) error {
-	if p.err != nil {
-		return fmt.Errorf("%w: %w", err, p.err)
-	}
-	return err
 }

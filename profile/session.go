@@ -67,8 +67,13 @@ type Session struct {
 // Open opens a session on dir. Earlier captures there are kept. It does not wait
 // for the agents; each capture does. If another session has dir, the error is [ErrBusy].
 func Open(ctx context.Context, dir Dir, opts Options) (*Session, error) {
-	if opts.Workers < 0 || opts.Timeout < 0 || opts.RecorderTimeout < 0 {
-		return nil, errors.New("profile: Options.Workers and the timeouts cannot be negative")
+	switch {
+	case opts.Workers < 0:
+		return nil, errors.New("profile: Options.Workers is negative")
+	case opts.Timeout < 0:
+		return nil, errors.New("profile: Options.Timeout is negative")
+	case opts.RecorderTimeout < 0:
+		return nil, errors.New("profile: Options.RecorderTimeout is negative")
 	}
 	opts.Workers = cmp.Or(opts.Workers, 1)
 	opts.Timeout = cmp.Or(opts.Timeout, 30*time.Second)

@@ -71,7 +71,9 @@ func samplesBlocking() bool {
 		return events
 	}
 	before := count()
-	<-time.After(2 * time.Millisecond)
+	for range 2 { // a wait does not block if the goroutine is descheduled until it is over
+		<-time.After(2 * time.Millisecond)
+	}
 	return count() > before
 }
 
