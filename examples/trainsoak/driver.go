@@ -81,12 +81,13 @@ func (d *driver) follow(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 	capture, err := session.Capture(ctx, "soak", d.soak)
-	if err != nil {
+	if capture == nil || len(capture.Merged) == 0 {
 		return err
 	}
-	d.Profiles = capture.Dir()
-	d.cpu, err = capture.Summary("cpu.pprof")
-	return err
+	// What the others recorded is worth showing, even if one was lost.
+	cpu, summaryErr := capture.Summary("cpu.pprof")
+	d.Profiles, d.cpu = capture.Dir(), cpu
+	return errors.Join(err, summaryErr)
 }
 
 func (d *driver) soak(ctx context.Context) (err error) {

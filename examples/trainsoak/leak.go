@@ -5,24 +5,18 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 )
 
-// A leak loses something twenty times a second, however large the dataset.
+// A leak loses something in each epoch.
 type leak struct {
 	kind string // none if empty
 	dir  string
-	last time.Time
 	kept []any
 }
 
 var leakKinds = []string{"heap", "goroutine", "fd", "disk"}
 
 func (l *leak) drip() error {
-	if l.kind == "" || time.Since(l.last) < time.Second/20 {
-		return nil
-	}
-	l.last = time.Now()
 	switch l.kind {
 	case "heap":
 		l.keepBuffer()
@@ -36,7 +30,7 @@ func (l *leak) drip() error {
 	return nil
 }
 
-func (l *leak) keepBuffer() { l.kept = append(l.kept, bytes.Repeat([]byte{1}, 256<<10)) }
+func (l *leak) keepBuffer() { l.kept = append(l.kept, bytes.Repeat([]byte{1}, 2<<20)) }
 
 func waitForEver() { select {} }
 

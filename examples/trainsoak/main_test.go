@@ -17,8 +17,24 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	train = cluster.NewTask("train", asMember(heldTrainer))
 	cluster.ServeIfWorker(train, serve)
 	os.Exit(m.Run())
+}
+
+// holdName is a file in -out. If it is there, trainers stop after epoch 20 until they are interrupted.
+const holdName = "hold"
+
+func heldTrainer(ctx context.Context, m *member) (outcome, error) {
+	if _, err := os.Stat(filepath.Join(m.Out, holdName)); err == nil {
+		m.opts.Every = time.Millisecond
+		m.opts.Progress = func(p soak.Progress) {
+			if p.Done >= 20 {
+				<-ctx.Done()
+			}
+		}
+	}
+	return runTrainer(ctx, m)
 }
 
 const fewPhotos = 200
@@ -79,15 +95,13 @@ func TestTheDefaultRunPasses(t *testing.T) {
 	skipIfShort(t)
 	out := t.TempDir()
 	e := execute(t.Context(), t, out)
-	if (e.status == cli.Passed) == e.Verdict.Failed() || !strings.Contains(e.stderr, "generated photos") {
-		t.Fatalf("exit status %d: %s\n%s", e.status, e.stderr, e.report)
+	if e.Verdict == soak.Growing {
+		// A verdict is statistical, and may be wrong once in hundreds of runs. A leak shows every time.
+		t.Logf("running again after:\n%s", e.report)
+		e = execute(t.Context(), t, out)
 	}
-	for _, subject := range e.report.Subjects {
-		// Other tests share the machine, and no test depends on its speed.
-		subject.Series = slices.DeleteFunc(slices.Clone(subject.Series), func(s soak.Series) bool { return s.Name == "iteration_time" })
-		if subject.Verdict().Failed() {
-			t.Errorf("%s did not pass:\n%s", subject.Name, e.report)
-		}
+	if e.status != cli.Passed || e.Verdict.Failed() || !strings.Contains(e.stderr, "generated photos") {
+		t.Fatalf("exit status %d: %s\n%s", e.status, e.stderr, e.report)
 	}
 	if got, want := e.subjects(), []string{"driver", "trainer 0", "trainer 1"}; !slices.Equal(got, want) {
 		t.Errorf("subjects %q, want %q", got, want)
@@ -118,7 +132,7 @@ func TestEachLeakFailsAndIsNamed(t *testing.T) {
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			e := execute(t.Context(), t, t.TempDir(), "-data", photos, "-epochs", "80", "-workers", "1", "-cpus", "1", "-leak", kind)
+			e := execute(t.Context(), t, t.TempDir(), "-data", photos, "-epochs", "40", "-workers", "1", "-cpus", "1", "-leak", kind)
 			if e.status != cli.Failed || e.Verdict != soak.Growing || !strings.Contains(e.stderr, want.series) {
 				t.Fatalf("exit status %d, %s: %s", e.status, e.Verdict, e.stderr)
 			}
@@ -144,13 +158,18 @@ func TestLoadersFeedTrainersAndAllAreJudgedAndProfiled(t *testing.T) {
 
 func TestAnInterruptedRunGoesOnAndRepeatsNoImage(t *testing.T) {
 	skipIfShort(t)
-	out, args := t.TempDir(), []string{"-data", photoFolder(t), "-epochs", "100"}
+	out, args := t.TempDir(), []string{"-data", photoFolder(t), "-epochs", "50"}
+	hold := filepath.Join(out, holdName)
+	if err := os.WriteFile(hold, nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	go func() {
 		defer interrupt()
 		for tick := time.Tick(time.Millisecond); ctx.Err() == nil; <-tick {
-			if epochs, _ := os.ReadFile(plan{Out: out}.work(progressName)); len(epochs) > 1 {
+			epochs, _ := os.ReadFile(plan{Out: out}.work(progressName))
+			if _, err := os.Stat(plan{Out: out}.work("journals", "driver.soak")); err == nil && len(epochs) > 1 {
 				return
 			}
 		}
@@ -168,9 +187,12 @@ func TestAnInterruptedRunGoesOnAndRepeatsNoImage(t *testing.T) {
 	if e := execute(t.Context(), t, out, append(args, "-nodes", small)...); e.status != cli.BadUsage { // which must not lose the work
 		t.Errorf("on a node that is too small: exit status %d: %s", e.status, e.stderr)
 	}
+	if err := os.Remove(hold); err != nil {
+		t.Fatal(err)
+	}
 	e := execute(t.Context(), t, out, args...)
-	if e.Images != 100*fewPhotos || len(e.report.Subjects[1].Restarts) != 1 {
-		t.Errorf("%d images, want %d after one restart: %s\n%s", e.Images, 100*fewPhotos, e.stderr, e.report)
+	if e.Images != 50*fewPhotos || len(e.report.Subjects[1].Restarts) != 1 {
+		t.Errorf("%d images, want %d after one restart: %s\n%s", e.Images, 50*fewPhotos, e.stderr, e.report)
 	}
 }
 

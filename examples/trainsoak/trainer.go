@@ -89,9 +89,6 @@ func (t *trainer) epoch(ctx context.Context, epoch int) (err error) {
 		// A model would take its step here, on batch.Data.Pixels and batch.Data.Labels.
 		t.Outcome.Images += int64(batch.Len)
 		batch.Release()
-		if err := t.leak.drip(); err != nil {
-			return err
-		}
 		if time.Since(t.saved) > checkpointEvery {
 			if err := t.save(); err != nil {
 				return err
@@ -102,7 +99,7 @@ func (t *trainer) epoch(ctx context.Context, epoch int) (err error) {
 	if t.Rank == 0 {
 		_ = os.WriteFile(t.work(progressName), []byte(strconv.Itoa(epoch+1)), 0o666) // only for the driver's line of progress
 	}
-	return t.save()
+	return errors.Join(t.leak.drip(), t.save())
 }
 
 func (t *trainer) open(ctx context.Context) (feed, error) {

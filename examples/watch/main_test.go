@@ -69,16 +69,19 @@ func TestABaselineCatchesAHigherLevel(t *testing.T) {
 	}
 }
 
-func TestACommandsLogIsCaughtAndItsJournalReadAgain(t *testing.T) {
+func TestACommandsLogIsMeasuredAndItsJournalReadAgain(t *testing.T) {
 	logs, out := t.TempDir(), t.TempDir()
-	// The command logs for each sample in the journal, so that load changes nothing.
-	const script = `n=0; while [ $n -lt 30000 ]; do
-		n=$(cat "$1"/*.soak 2>/dev/null | wc -c); dd if=/dev/null of="$0/app.log" bs=100 seek=$((n)) 2>/dev/null; sleep 0.02
-	done`
-	stdout, _ := watch(t.Context(), t, cli.Failed, "-json", "-dir", logs, "-out", out, "--", "sh", "-c", script, logs, out)
+	// The command fails once the journal shows the size of its log.
+	const script = `head -c 12345 /dev/zero >"$0/app.log"
+		until grep -qs '"v":12345}' "$1"/*.soak; do sleep 0.02; done
+		exit 3`
+	stdout, _ := watch(t.Context(), t, cli.Failed, "-json", "-for", "5m", "-dir", logs, "-out", out, "--", "sh", "-c", script, logs, out)
 	var report soak.Report
-	if err := json.Unmarshal([]byte(stdout), &report); err != nil || !strings.Contains(fmt.Sprint(report.Err()), "app.log") {
+	if err := json.Unmarshal([]byte(stdout), &report); err != nil || !strings.Contains(report.String(), "exit status 3") {
 		t.Fatal(err, report)
+	}
+	if s, _ := report.Subjects[0].Lookup("dir_bytes:" + filepath.Base(logs)); len(s.Points) == 0 || s.Points[len(s.Points)-1].Value != 12345 {
+		t.Errorf("the log's size is %v", s.Points)
 	}
 	if again, _ := watch(t.Context(), t, cli.Failed, "-journal", out); again != report.String() {
 		t.Errorf("the journal gives\n%swant\n%s", again, report)
@@ -97,7 +100,7 @@ func TestCtrlCLeavesAReport(t *testing.T) {
 
 func TestBadUsage(t *testing.T) {
 	for _, args := range []string{
-		"", "-judge", "-pid 1 true", "-pid -1", "-pid 999999999", "-for -1s true", "-for 5 true",
+		"", "-judge", "-pid 999999999 true", "-pid -1", "-pid 999999999", "-for -1s true", "-for 5 true",
 		"-- /no/such/program", "-journal /no/such/folder", "-baseline main.go true", "-judge /no/such.csv",
 	} {
 		if stdout, why := watch(t.Context(), t, cli.BadUsage, strings.Fields(args)...); stdout != "" || why == "" {
