@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	parquetgo "github.com/parquet-go/parquet-go"
 	"pgregory.net/rapid"
@@ -236,12 +237,18 @@ func TestStartingAndResumingReadOnlyWhatTheyNeed(t *testing.T) {
 			d, size := f.open(t.Context(), disk), sizeOf(disk)
 			o := ingest.Options{BatchSize: 10, Shuffle: true, Window: 128 << 10, Readers: 2, Prefetch: 2}
 			firstBatch := func(what string, o ingest.Options) {
-				before, loader := disk.BytesRead(), d.open(t, o)
-				take(t, loader, 0, 1)
-				// Formats read ahead by a whole shard of this size, and up to 34 are open.
-				if share := float64(disk.BytesRead()-before) / float64(size); share > 0.6 || loader.Stats().ScannedParts != 0 {
-					t.Errorf("%s: one batch took %.2f of the dataset, and a scan of %d parts", what, share, loader.Stats().ScannedParts)
-				}
+				synctest.Test(t, func(t *testing.T) {
+					before, loader := disk.BytesRead(), d.open(t, o)
+					for _, err := range loader.Epoch(t.Context(), 0) {
+						check(err)
+						synctest.Wait() // for all the reading ahead that there can be
+						break
+					}
+					// Formats read ahead by a whole shard of this size, and up to 34 are open.
+					if share := float64(disk.BytesRead()-before) / float64(size); share > 0.6 || loader.Stats().ScannedParts != 0 {
+						t.Errorf("%s: one batch took %.2f of the dataset, and a scan of %d parts", what, share, loader.Stats().ScannedParts)
+					}
+				})
 			}
 			firstBatch("one rank", o)
 

@@ -221,6 +221,28 @@ func TestReadersWaitForSlowFilesTogether(t *testing.T) {
 	}
 }
 
+func TestPartsAreReadAheadAsFarAsTheirOwnPagesAllow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const mib = 1 << 20
+		files := numbers(60, 1)
+		parts := slices.Clone(files.Parts())
+		for i := range parts {
+			parts[i].Memory = 8*mib + when[int64](i >= 56, 32*mib)
+		}
+		start, began := time.Now(), make([]time.Duration, len(parts))
+		src := hooked{relisted{files, parts}, func(_ context.Context, n int) error {
+			began[n] = time.Since(start) / time.Second
+			time.Sleep(time.Second)
+			return nil
+		}}
+		take(t, numberLoader(src, ingest.Options{}), 0, all)
+		// The largest part and the default's 64 MiB have room for ten of the mean size, or two of the largest.
+		if began[9] != 0 || began[10] != 1 || began[58] != began[56]+1 {
+			t.Errorf("the parts were begun in the seconds %d", began)
+		}
+	})
+}
+
 func TestProgressIsSparingAndEndsAtTheTotal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls []ingest.Progress

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/millrace/millrace/internal/memsize"
 )
 
 // A sequencer takes runs from the feeds in the order of the plan, whenever they
@@ -15,10 +13,7 @@ type sequencer[T, B any] struct {
 	assembler[T, B]
 	lanes lanes
 
-	resumed []cursor // open spans that no feed has been given yet
-	unread  int      // the next span to give out after those
-	cuts    map[int][]extent
-	feeds   map[int]*feed[T, B] // by span
+	feeds *feeds[T, B]
 }
 
 // sequence produces the batches of the plan.
@@ -27,24 +22,17 @@ func (p *pipeline[T, B]) sequence(ctx context.Context) error {
 	s := &sequencer[T, B]{
 		assembler: assembler[T, B]{pipeline: p, made: at.Batches},
 		lanes:     lanes{spans: p.plan.spans, most: p.plan.lanes, open: slices.Clone(at.Open), next: at.Next},
-		resumed:   at.Open,
-		unread:    at.Next,
-		feeds:     map[int]*feed[T, B]{},
 	}
-	// Workers and idle feeds wait on these alone: a select on ctx as well would have
-	// them all take one lock.
-	defer func() {
-		close(p.tasks)
-		for _, f := range s.feeds {
-			close(f.errands)
-		}
-	}()
+	// Workers and idle feeds wait on their channels alone: a select on ctx as well
+	// would have them all take one lock.
+	defer close(p.tasks)
 	if !at.Done && !s.complete() {
 		order := s.inOrder
 		if p.size.mixed {
 			order = s.mixed
 		}
-		s.startFeeds(ctx)
+		s.feeds = p.startFeeds(ctx)
+		defer s.feeds.stop()
 		if !order(ctx) && !s.complete() {
 			return nil
 		}
@@ -53,49 +41,11 @@ func (p *pipeline[T, B]) sequence(ctx context.Context) error {
 	return nil
 }
 
-func (s *sequencer[T, B]) startFeeds(ctx context.Context) {
-	if m := s.plan.start.At.Mix; m != nil {
-		s.cuts = map[int][]extent{}
-		for _, e := range m.Runs {
-			s.cuts[e.Span] = append(s.cuts[e.Span], e)
-		}
-	}
-	n := min(s.lanes.most+s.size.ahead, len(s.resumed)+len(s.plan.spans)-s.unread)
-	for range n {
-		f := &feed[T, B]{
-			pipeline: s.pipeline,
-			errands:  make(chan errand, 1),
-			runs:     make(chan *run[T], s.size.depth(n, s.lanes.most)),
-			pool:     Pool{bank: s.bank, limit: s.opts.MaxRecord},
-			measure:  memsize.Used[T](),
-		}
-		s.assign(f)
-		s.spawn(ctx, f.serve)
-	}
-}
-
-// assign gives an idle feed the next span that the lanes will open.
-func (s *sequencer[T, B]) assign(f *feed[T, B]) {
-	var c cursor
-	switch {
-	case len(s.resumed) > 0:
-		c, s.resumed = s.resumed[0], s.resumed[1:]
-	case s.unread < len(s.plan.spans):
-		c = cursor{s.unread, s.plan.spans[s.unread].from}
-		s.unread++
-	default:
-		close(f.errands)
-		return
-	}
-	s.feeds[c.Span] = f
-	f.errands <- errand{c, s.cuts[c.Span]}
-}
-
 // next returns the run whose turn it is, or nil if the epoch was stopped. The
 // lanes must not have ended. The caller must let go of the run.
 func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
 	c, _ := s.lanes.take()
-	f := s.feeds[c.Span]
+	f := s.feeds.busy[c.Span]
 	f.taken++
 	var asked time.Time
 	if len(f.runs) == 0 {
@@ -116,8 +66,7 @@ func (s *sequencer[T, B]) next(ctx context.Context) *run[T] {
 	}
 	s.lanes.advance(r.extent)
 	if r.Last {
-		delete(s.feeds, c.Span)
-		s.assign(f)
+		s.feeds.finished(c.Span)
 	}
 	return r
 }

@@ -23,7 +23,8 @@ type sizing struct {
 	lanes int   // most parts that are drawn from in turn
 	quota int64 // bytes in a run
 
-	ahead      int   // parts that are read before their turn
+	ahead      int   // most parts that are read before their turn
+	pages      int64 // bytes for the Memory of all open parts
 	allowance  int64 // bytes for what is read before its turn
 	memory     int64 // bytes for all records, in the window or not
 	jobs       int   // in flight
@@ -33,18 +34,18 @@ type sizing struct {
 // size divides the budget for a listing and a batch of batchBytes.
 func size(parts []Part, batchBytes int64, o Options) (sizing, error) {
 	s := sizing{lanes: 1}
-	hold := mostHeld(parts)
-	var meanBytes, partPages int64
+	var meanBytes, meanPages, partPages, record int64
 	for _, p := range parts {
 		s.mixed = s.mixed || o.Shuffle && (p.Records == Unknown || p.Records > 1)
 		meanBytes += max(p.Bytes, 0) / int64(len(parts))
-		partPages = max(partPages, p.Memory)
+		meanPages += p.Memory / int64(len(parts))
+		partPages, record = max(partPages, p.Memory), max(record, meanRecord(p))
 	}
 
 	var window, pages int64
 	if s.mixed {
 		// The pages of the open parts may take a quarter as much as the window.
-		s.lanes = int(clamp(o.Window/4/hold, maxLanes))
+		s.lanes = int(clamp(o.Window/4/mostHeld(parts), maxLanes))
 		pages = min(int64(s.lanes)*partPages, o.Window/4)
 		s.quota = max(o.Window/windowRuns, 1)
 		window = o.Window + o.Window/8 // buffers are rounded up by as much
@@ -73,13 +74,19 @@ func size(parts []Part, batchBytes int64, o Options) (sizing, error) {
 		cost = min(cost, 8*s.quota)
 	}
 	var ahead int64
-	if hold <= s.allowance {
-		ahead = clamp(s.allowance/max(cost, hold), int64(o.Readers))
+	if record <= s.allowance {
+		ahead = clamp(s.allowance/max(cost, record, 1), int64(o.Readers))
 	}
-	if o.Budget != 0 && partPages > 0 { // the default has room for their pages besides
-		ahead = min(ahead, s.allowance/2/partPages)
-		s.allowance -= ahead * partPages
-		s.memory -= ahead * partPages
+	// Their pages may take as much again by default, and half of it under a budget.
+	pagesAhead := min(ahead*partPages, s.allowance)
+	if o.Budget != 0 {
+		pagesAhead = min(pagesAhead, s.allowance/2)
+		s.allowance -= pagesAhead
+		s.memory -= pagesAhead
+	}
+	s.pages = int64(s.lanes)*partPages + pagesAhead
+	if meanPages > 0 {
+		ahead = min(ahead, s.pages/meanPages-int64(s.lanes))
 	}
 	if s.ahead = int(ahead); !s.mixed {
 		s.quota = clamp(s.allowance/64, runBytes)
@@ -91,12 +98,17 @@ func size(parts []Part, batchBytes int64, o Options) (sizing, error) {
 func mostHeld(parts []Part) int64 {
 	hold := int64(1)
 	for _, p := range parts {
-		hold = max(hold, p.Memory)
-		if p.Records > 0 {
-			hold = max(hold, p.Bytes/p.Records)
-		}
+		hold = max(hold, p.Memory, meanRecord(p))
 	}
 	return hold
+}
+
+// meanRecord returns the stored bytes of a record of p, or zero if that is unknown.
+func meanRecord(p Part) int64 {
+	if p.Records <= 0 {
+		return 0
+	}
+	return max(p.Bytes, 0) / p.Records
 }
 
 // sizeJobs decides how many batches are in flight, and returns their bytes.
