@@ -155,12 +155,13 @@ func (f *feed[T, B]) add(ctx context.Context, record Record[T], bad error) error
 		f.live++
 	default:
 		r.records = append(r.records, record)
-		added := &r.records[len(r.records)-1]
-		if f.measure != nil && added.Size <= 0 {
-			added.Size = f.measure(&added.Value)
+		if record.Size <= 0 && f.measure != nil {
+			added := &r.records[len(r.records)-1] // so that record stays off the heap
+			record.Size = f.measure(&added.Value)
+			added.Size = record.Size
 		}
 		f.pool.valued = f.pool.records
-		f.pointedTo += added.Size
+		f.pointedTo += record.Size
 		f.live++
 	}
 	f.pool.records++

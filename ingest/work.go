@@ -33,16 +33,17 @@ func (p *pipeline[T, B]) work(ctx context.Context) error {
 
 func (p *pipeline[T, B]) fill(ctx context.Context, portion portion[T, B]) {
 	l := portion.lease
-	// Shuffled records lie all over the window. Adding up their sizes in a loop
-	// of its own lets the processor fetch many at once.
+	// Shuffled records lie all over the window. Taking their sizes in a loop
+	// with nothing else in it lets the processor fetch many at once.
 	var bytes int64
 	for _, piece := range portion.pieces {
-		for i := range piece.n {
-			bytes += piece.run.records[piece.at+i].Size
-		}
+		bytes += piece.run.records[piece.at].Size
 	}
 	for _, piece := range portion.pieces {
 		r := piece.run
+		for i := int32(1); i < piece.n; i++ {
+			bytes += r.records[piece.at+i].Size
+		}
 		for i := range piece.n {
 			at, slot := piece.at+i, int(piece.slot+i)
 			if int(at) < len(r.errs) && r.errs[at] != nil {
