@@ -80,6 +80,10 @@ func Dial[B any](ctx context.Context, address string, secret []byte, opts Option
 		}
 	}
 	l := &Loader[B]{endpoint: e, address: address, opts: opts, id: rand.Text(), spare: make(chan *flat.Memory, opts.Prefetch+4)}
+	// These take turns, so the first batches bring the heap to its level, and no later delay raises it.
+	for range min(opts.Prefetch, 8) + 1 {
+		l.spare <- new(flat.Memory)
+	}
 	if err := l.fetch(ctx, request{Greeting: true}, func(a arrival[B]) { l.state = a.state }); err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/ingest"
+	"github.com/millrace/millrace/ingest/ingesttest"
 	"github.com/millrace/millrace/ingest/remote"
 )
 
@@ -276,6 +277,26 @@ func TestDialRefusesAtOnceWhatCannotWork(t *testing.T) {
 		}
 		if took := time.Since(start); took != 0 {
 			t.Errorf("that took %v", took)
+		}
+	})
+}
+
+func TestTheFirstBatchesTakeAllTheMemoryThatLaterOnesNeed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := new(network)
+		serve(t, n.listen(), must(ingest.NewLoader(ingesttest.Memory(make([]int64, 320)), ingest.Slices[int64](), ingest.Options{})))
+		seen, received := map[*int64]bool{}, 0
+		for batch, err := range dial[[]int64](t, n, remote.Options{}).Epoch(t.Context(), 0) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			if received++; received > 5 {
+				synctest.Wait() // a slow step, during which the most batches arrive
+			}
+			if seen[&batch.Data[0]] = true; len(seen) != min(received, 3) {
+				t.Fatalf("%d batches lay in %d places", received, len(seen))
+			}
+			batch.Release()
 		}
 	})
 }
