@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/millrace/millrace/ingest"
+	"github.com/millrace/millrace/internal/memsize"
 )
 
 // A Source is an [ingest.Source] of values in memory. Its methods return
@@ -17,7 +17,6 @@ type Source[T any] struct {
 	parts  []ingest.Part
 	values [][]T
 	faults map[place]error
-	size   func(T) int64
 }
 
 type place struct {
@@ -26,16 +25,13 @@ type place struct {
 }
 
 // Memory returns a source with a part for each slice, named part-0, part-1 and
-// so on. A record's size is its length if it is a string or a slice of bytes.
+// so on. A part's size is the memory that its values point to.
 func Memory[T any](parts ...[]T) *Source[T] {
-	s := &Source[T]{values: parts, faults: map[place]error{}, size: func(T) int64 { return 0 }}
-	if t := reflect.TypeFor[T](); t.Kind() == reflect.String || t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 {
-		s.size = func(v T) int64 { return int64(reflect.ValueOf(v).Len()) }
-	}
+	s, measure := &Source[T]{values: parts, faults: map[place]error{}}, memsize.Used[T]()
 	for i, values := range parts {
 		part := ingest.Part{Name: fmt.Sprintf("part-%d", i), Records: int64(len(values))}
-		for _, v := range values {
-			part.Bytes += s.size(v)
+		for j := 0; measure != nil && j < len(values); j++ {
+			part.Bytes += measure(&values[j])
 		}
 		s.parts = append(s.parts, part)
 	}
@@ -80,7 +76,7 @@ func (s *Source[T]) Read(_ context.Context, part int, from int64, _ *ingest.Pool
 			}
 		}
 		for index := from; index < cut; index++ {
-			record, err := ingest.Record[T]{Value: values[index], Size: s.size(values[index])}, error(nil)
+			record, err := ingest.Record[T]{Value: values[index]}, error(nil)
 			if len(s.faults) > 0 {
 				if err = s.faults[place{part, index}]; err != nil {
 					record = ingest.Record[T]{}
