@@ -29,7 +29,8 @@ import (
 // error: otherwise the whole soak is tried again. Without [Options.JournalDir], one
 // that is restarted begins anew, at iteration 0.
 //
-// Measuring the live heap forces a collection; put "heap" in Options.Skip to avoid that.
+// Measuring the live heap forces collections, which empty every sync.Pool between
+// iterations; put "heap" in Options.Skip to avoid that.
 // A step or a probe that ignores its context for five seconds is left running.
 func Run(ctx context.Context, step func(ctx context.Context, iteration int) error, opts Options) (Report, error) {
 	opts.Name = cmp.Or(opts.Name, filepath.Base(os.Args[0]))
