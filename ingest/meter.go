@@ -34,7 +34,7 @@ func (m *meter) begin(epoch int, start saved) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.start, m.moved = start, false
-	m.current = Stats{Epoch: epoch, Workers: min(m.workers, runtime.GOMAXPROCS(0))}
+	m.current = Stats{Epoch: epoch, CPUs: float64(min(m.workers, runtime.GOMAXPROCS(0)))}
 	m.waits.Begin()
 	m.read.Store(0)
 	m.readWait.Store(0)

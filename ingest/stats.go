@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -31,7 +32,8 @@ type Stats struct {
 	Read         time.Duration // in the source, summed over the parts read at once
 	ReadWait     time.Duration // how long the next batch was held up for want of records
 	Transform    time.Duration // in the batcher, summed over the workers
-	Workers      int           // how many of them could run at once
+	Network      time.Duration // what a loader on another node adds to Wait
+	CPUs         float64       // that the workers could use
 }
 
 // RecordsPerSecond returns the rate over the whole epoch, with the wait for the
@@ -46,13 +48,14 @@ func (s Stats) rate(n int64) float64 {
 }
 
 // Bottleneck says in a sentence what held the epoch back. It begins with
-// "consumer", "scan", "transform" or "reading", or with "none" if no time passed.
+// "consumer", "scan", "reading", "network" or "transform", or with "none" if no
+// time passed.
 func (s Stats) Bottleneck() string {
 	if s.Elapsed <= 0 {
 		return "none: no time has passed"
 	}
 	percent := func(d time.Duration) float64 { return min(100*float64(d)/float64(s.Elapsed), 100) }
-	waited, busy := percent(s.Wait), percent(s.Transform/time.Duration(max(s.Workers, 1)))
+	waited, busy := percent(s.Wait), percent(time.Duration(float64(s.Transform)/cmp.Or(s.CPUs, 1)))
 	switch {
 	case waited < 25:
 		return fmt.Sprintf("consumer: it waited for batches only %.0f%% of the time", waited)
@@ -60,6 +63,8 @@ func (s Stats) Bottleneck() string {
 		return fmt.Sprintf("scan: counting the records of %d parts took %.0f%% of the time; an index would spare that", s.ScannedParts, percent(s.Scan))
 	case busy < 60 && s.ReadWait > s.Wait/2:
 		return fmt.Sprintf("reading: batches waited for records %.0f%% of the time, and the workers were busy only %.0f%%", percent(s.ReadWait), busy)
+	case busy < 60 && s.Network > s.Wait/2:
+		return fmt.Sprintf("network: sending and receiving batches took %.0f%% of the time, and the workers were busy only %.0f%%", percent(s.Network), busy)
 	default:
 		// Workers that share their CPUs with other loaders are seldom busy, though records are ready for them.
 		return fmt.Sprintf("transform: the workers had work %.0f%% of the time; more CPUs or a cheaper transform would help", max(busy, 100-percent(s.Scan+s.ReadWait)))
@@ -123,7 +128,8 @@ type statsJSON struct {
 	Read             *seconds.Duration `json:"read_seconds"`
 	ReadWait         *seconds.Duration `json:"read_wait_seconds"`
 	Transform        *seconds.Duration `json:"transform_seconds"`
-	Workers          *int              `json:"workers"`
+	Network          *seconds.Duration `json:"network_seconds"`
+	CPUs             *float64          `json:"cpus"`
 	RecordsPerSecond float64           `json:"records_per_second"`
 	Bottleneck       string            `json:"bottleneck"`
 }
@@ -136,7 +142,7 @@ func (s *Stats) json() *statsJSON {
 		WaitP99: (*seconds.Duration)(&s.WaitP99), WaitMax: (*seconds.Duration)(&s.WaitMax),
 		ScannedParts: &s.ScannedParts, Scan: (*seconds.Duration)(&s.Scan),
 		Read: (*seconds.Duration)(&s.Read), ReadWait: (*seconds.Duration)(&s.ReadWait),
-		Transform: (*seconds.Duration)(&s.Transform), Workers: &s.Workers,
+		Transform: (*seconds.Duration)(&s.Transform), Network: (*seconds.Duration)(&s.Network), CPUs: &s.CPUs,
 	}
 }
 

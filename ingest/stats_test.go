@@ -30,7 +30,7 @@ func TestStatsAccountForTheTime(t *testing.T) {
 		take(t, loader, 4, all)
 		got := loader.Stats()
 		want := ingest.Stats{
-			Epoch: 4, Batches: 20, Records: 200, Bytes: 800, Workers: 1,
+			Epoch: 4, Batches: 20, Records: 200, Bytes: 800, CPUs: 1,
 			Elapsed: 1200 * time.Millisecond, Wait: 1200 * time.Millisecond, Transform: 1200 * time.Millisecond,
 			FirstBatch: 10 * time.Millisecond, WaitP99: 1010 * time.Millisecond, WaitMax: 1010 * time.Millisecond,
 			WaitP50: got.WaitP50, WaitP90: got.WaitP50,
@@ -63,7 +63,7 @@ func TestTheBottleneckIsTheSlowStage(t *testing.T) {
 
 // Two loaders on the same CPUs each keep their workers busy half of the time, or less.
 func TestWorkersThatLackCPUsAreNotTakenForSlowReading(t *testing.T) {
-	s := ingest.Stats{Elapsed: 100 * time.Second, Wait: 99 * time.Second, Workers: 2, Transform: 80 * time.Second}
+	s := ingest.Stats{Elapsed: 100 * time.Second, Wait: 99 * time.Second, CPUs: 2, Transform: 80 * time.Second}
 	for readWait, want := range map[time.Duration]string{
 		5 * time.Second:  "transform: the workers had work 95% of the time",
 		70 * time.Second: "reading: batches waited for records 70% of the time, and the workers were busy only 40%",

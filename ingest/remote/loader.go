@@ -185,8 +185,8 @@ func (l *Loader[B]) State() ingest.State {
 }
 
 // Stats describes the epoch in progress, or else the last one. Waits are the
-// consumer's, network included; the times of the stages are the server's. What
-// the network adds to the consumer's wait counts as ReadWait.
+// consumer's, network included; the times of the stages are the server's, whose
+// loaders are taken to share its CPUs evenly.
 func (l *Loader[B]) Stats() ingest.Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -194,7 +194,7 @@ func (l *Loader[B]) Stats() ingest.Stats {
 	s.Elapsed, s.FirstBatch, s.Wait = l.waits.Times()
 	s.WaitP50, s.WaitP90, s.WaitP99, s.WaitMax = l.waits.Percentiles()
 	s.Bytes, s.Dropped, s.LostParts, s.ScannedParts = w.Bytes, w.Dropped, w.LostParts, w.ScannedParts
-	s.Workers, s.Scan, s.Read, s.Transform = w.Workers, w.Scan, w.Read, w.Transform
-	s.ReadWait = w.ReadWait + max(s.Wait-w.Wait, 0)
+	s.Scan, s.Read, s.ReadWait, s.Transform, s.CPUs = w.Scan, w.Read, w.ReadWait, w.Transform, w.CPUs
+	s.Network = max(s.Wait-w.Wait, 0)
 	return s
 }

@@ -38,8 +38,9 @@ func TestEachRankGetsWhatALocalLoaderGives(t *testing.T) {
 						t.Errorf("rank %d: the states differ", rank)
 					}
 					sameBatches(t, must(collect(far.Epoch(t.Context(), stop+1), stop)), must(collect(near.Epoch(t.Context(), stop+1), stop)))
-					if got, want := far.Stats(), near.Stats(); got != want {
-						t.Errorf("rank %d: stats are %+v, want %+v", rank, got, want)
+					want := near.Stats()
+					if want.CPUs /= 3; far.Stats() != want {
+						t.Errorf("rank %d: stats are %+v, want %+v", rank, far.Stats(), want)
 					}
 				}
 			})
@@ -188,6 +189,28 @@ func TestSlowServerIsWaitedFor(t *testing.T) {
 			t.Errorf("the first batch took %v and %d connections", s.FirstBatch, n.dials.Load())
 		}
 	})
+}
+
+// slowConn takes 100 ms for each read.
+type slowConn struct{ net.Conn }
+
+func (c slowConn) Read(p []byte) (int, error) {
+	time.Sleep(100 * time.Millisecond)
+	return c.Conn.Read(p)
+}
+
+func TestTheBottleneckMayBeTheNetwork(t *testing.T) {
+	for want, step := range map[string]time.Duration{"network: ": 0, "transform: ": time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			n := &network{meddle: func(conn net.Conn) net.Conn { return slowConn{conn} }}
+			serve(t, n.listen(), stepped(func(context.Context) { time.Sleep(step) }))
+			loader := dial[[]string](t, n, remote.Options{})
+			must(collect(loader.Epoch(t.Context(), 0), 4))
+			if got := loader.Stats().Bottleneck(); !strings.HasPrefix(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
 }
 
 // muteConn drops all that passes once muted, as a dead host or a firewall does.

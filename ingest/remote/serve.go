@@ -190,7 +190,7 @@ func (s *service[B]) appendReply(dst []byte, loader *ingest.Loader[B], records i
 	if err != nil {
 		return nil, err
 	}
-	return s.reply.Append(dst, &reply{Len: records, State: state, Work: workOf(loader.Stats())})
+	return s.reply.Append(dst, &reply{Len: records, State: state, Work: workOf(loader.Stats(), len(s.seats))})
 }
 
 // A seat is a rank. It belongs to the consumer that dialled last, and to that

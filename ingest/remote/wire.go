@@ -3,6 +3,7 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -49,23 +50,24 @@ type reply struct {
 
 // work is the server's share of an epoch's Stats, since the request.
 type work struct {
-	Bytes, Dropped                   int64
-	LostParts, ScannedParts, Workers int
-	Scan, Read, Transform            time.Duration
-	Wait, ReadWait                   time.Duration
+	Bytes, Dropped                        int64
+	LostParts, ScannedParts               int
+	Wait, Scan, Read, ReadWait, Transform time.Duration
+	CPUs                                  float64
 }
 
-func workOf(s ingest.Stats) work {
-	return work{s.Bytes, s.Dropped, s.LostParts, s.ScannedParts, s.Workers, s.Scan, s.Read, s.Transform, s.Wait, s.ReadWait}
+// workOf gives the work of one of so many loaders that share a server's CPUs.
+func workOf(s ingest.Stats, loaders int) work {
+	cpus := min(s.CPUs, float64(runtime.GOMAXPROCS(0))/float64(loaders))
+	return work{s.Bytes, s.Dropped, s.LostParts, s.ScannedParts, s.Wait, s.Scan, s.Read, s.ReadWait, s.Transform, cpus}
 }
 
 // plus returns the work of two connections together.
 func (w work) plus(next work) work {
 	return work{
-		w.Bytes + next.Bytes, w.Dropped + next.Dropped,
-		w.LostParts + next.LostParts, w.ScannedParts + next.ScannedParts, next.Workers,
-		w.Scan + next.Scan, w.Read + next.Read, w.Transform + next.Transform,
-		w.Wait + next.Wait, w.ReadWait + next.ReadWait,
+		w.Bytes + next.Bytes, w.Dropped + next.Dropped, w.LostParts + next.LostParts, w.ScannedParts + next.ScannedParts,
+		w.Wait + next.Wait, w.Scan + next.Scan, w.Read + next.Read, w.ReadWait + next.ReadWait, w.Transform + next.Transform,
+		next.CPUs,
 	}
 }
 
