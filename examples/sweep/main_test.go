@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -103,11 +104,13 @@ func TestTheBoundIsReadAsPeopleWriteIt(t *testing.T) {
 
 var killRuns = flag.Int("kill-runs", 2, "how many sweeps to run under random kills")
 
-// workersOf returns the workers among a driver's children.
+// workersOf returns the workers among a driver's children. It goes by their environment, because a child that has yet
+// to exec has the driver's name and shares its memory, so that a signal meant for it could end the driver.
 func workersOf(driver int) (pids []int) {
 	processes, _ := proctree.New(driver).Processes() // A driver that has ended has none.
 	for _, p := range processes {
-		if p.Parent == driver && p.Name == filepath.Base(os.Args[0]) {
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.PID))
+		if p.Parent == driver && bytes.Contains(env, []byte(cluster.EnvIndex+"=")) {
 			pids = append(pids, p.PID)
 		}
 	}
@@ -117,6 +120,8 @@ func workersOf(driver int) (pids []int) {
 func TestTheCountIsRightThroughRandomKills(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the sieve is slow under the race detector")
+	} else if runtime.GOOS != "linux" {
+		t.Skip("workers are found through /proc")
 	}
 	var driverKills, workerKills, preemptions int
 	for run := 0; run < *killRuns || driverKills == 0 || workerKills == 0; run++ {
@@ -125,10 +130,10 @@ func TestTheCountIsRightThroughRandomKills(t *testing.T) {
 		}
 		random, dir := rand.New(rand.NewPCG(uint64(run), 0)), t.TempDir()
 		args := []string{"-below", "1000000000", "-inputs", "2000", "-chunk", fmt.Sprint(random.IntN(50)), "-dir", dir, "-json"}
-		for life := 1; ; life++ {
-			// Each driver is given longer than the last, so that even a slow machine gets to the end.
-			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(life*life*40))*time.Millisecond)
-			stdout, killed, err := harass(ctx, args, random, life)
+		// Each driver, and each of its workers, is given longer than the last, so that even a slow machine gets to the end.
+		for life := 40 * time.Millisecond; ; life *= 2 {
+			ctx, cancel := context.WithTimeout(t.Context(), upTo(random, life))
+			stdout, killed, err := harass(ctx, args, random, life/8)
 			workerKills += killed
 			timedOut := ctx.Err() != nil
 			if cancel(); err != nil && timedOut {
@@ -146,11 +151,15 @@ func TestTheCountIsRightThroughRandomKills(t *testing.T) {
 	t.Logf("%d runs were right, with %d drivers and %d workers killed; %d inputs were interrupted", *killRuns, driverKills, workerKills, preemptions)
 }
 
-// harass runs the program until ctx ends, and meanwhile kills its workers.
-func harass(ctx context.Context, args []string, random *rand.Rand, life int) (output []byte, killed int, err error) {
-	var stdout bytes.Buffer
+func upTo(random *rand.Rand, longest time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(longest)))
+}
+
+// harass runs the program until ctx ends, and meanwhile kills its workers, at most a pause apart.
+func harass(ctx context.Context, args []string, random *rand.Rand, pause time.Duration) (output []byte, killed int, err error) {
+	var stdout, stderr bytes.Buffer
 	driver := exec.CommandContext(ctx, os.Args[0], args...)
-	driver.Env, driver.Stdout = append(os.Environ(), envMain+"=1"), &stdout
+	driver.Env, driver.Stdout, driver.Stderr = append(os.Environ(), envMain+"=1"), &stdout, &stderr
 	if err := driver.Start(); err != nil {
 		return nil, 0, err
 	}
@@ -159,8 +168,11 @@ func harass(ctx context.Context, args []string, random *rand.Rand, life int) (ou
 	for {
 		select {
 		case err := <-done:
+			if err != nil {
+				err = fmt.Errorf("%w: %s", err, &stderr)
+			}
 			return stdout.Bytes(), killed, err
-		case <-time.After(time.Duration(random.IntN(life*40)) * time.Millisecond):
+		case <-time.After(upTo(random, pause)):
 		}
 		signal := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[random.IntN(3)]
 		if pids := workersOf(driver.Process.Pid); len(pids) > 0 && syscall.Kill(pids[random.IntN(len(pids))], signal) == nil {
