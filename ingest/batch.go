@@ -64,6 +64,11 @@ type failure struct {
 }
 
 func (e *engine[T, B]) newLease() *lease[T, B] {
+	if len(e.unused) > 0 {
+		l := &lease[T, B]{engine: e, data: e.unused[0]}
+		e.unused = slices.Delete(e.unused, 0, 1)
+		return l
+	}
 	l := e.spareLeases.get()
 	if l == nil {
 		data, _ := e.batcher.New(e.opts.BatchSize)

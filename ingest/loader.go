@@ -54,13 +54,12 @@ func NewLoader[T, B any](src Source[T], batcher Batcher[T, B], opts Options) (lo
 	e.pace.Store(1)
 	e.spareRuns.most = ring + int(min(p.size.allowance/p.size.quota, ring))
 	e.spareLeases.most = p.size.jobs*p.size.jobBatches + 4
-	e.spareLeases.put(&lease[T, B]{engine: e, data: first})
-	// Whether the consumer's batch comes back before the next is begun is a race,
-	// which would add a batch to the heap in whichever epoch first lost it.
+	// How many batches are in use at once is a race. Making them now, and using each
+	// in turn, keeps a later epoch from adding one to the heap or to the RSS.
 	e.spareLeases.least = min(p.size.jobs, 8) + 1
-	for range e.spareLeases.least - 1 {
+	for e.unused = []B{first}; len(e.unused) < e.spareLeases.least; {
 		data, _ := batcher.New(p.opts.BatchSize)
-		e.spareLeases.put(&lease[T, B]{engine: e, data: data})
+		e.unused = append(e.unused, data)
 	}
 	loader = &Loader[B]{planner: p, meter: e.meter, run: e.run}
 	if err := loader.Resume(opts.Resume...); err != nil {

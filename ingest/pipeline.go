@@ -25,6 +25,7 @@ type engine[T, B any] struct {
 	bank        *bank
 	spareRuns   stock[run[T]]
 	spareLeases stock[lease[T, B]]
+	unused      []B          // batches that have never been filled
 	pace        atomic.Int32 // records that a worker gets through in taskTime
 }
 

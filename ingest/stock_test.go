@@ -44,3 +44,20 @@ func TestWhatALoaderKeepsBetweenEpochsIsLevel(t *testing.T) {
 		runtime.KeepAlive(loader)
 	})
 }
+
+func TestTheFirstBatchesUseAllTheMemoryThatLaterOnesNeed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		loader := numberLoader(numbers(1, 640), ingest.Options{Prefetch: 2, Workers: 1})
+		seen, received := map[*int]bool{}, 0
+		for batch, err := range loader.Epoch(t.Context(), 0) {
+			check(err)
+			if received++; received > 10 {
+				synctest.Wait() // a slow step, during which the most batches are built
+			}
+			if seen[&batch.Data[0]] = true; len(seen) != min(received, 3) {
+				t.Fatalf("%d batches lay in %d places", received, len(seen))
+			}
+			batch.Release()
+		}
+	})
+}
