@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -158,10 +159,10 @@ func TestWhatCannotStartIsReportedWithTheEnginesReason(t *testing.T) {
 	for name, c := range map[string]struct {
 		image, template string
 		prepare         []string
-		reason          string
+		reason          string // a pattern that only the lasting reason matches, and none of the warnings that come before it
 	}{
-		"missing image":  {image: registry + "/missing:1", reason: "not found"},
-		"bad image name": {image: registry + "/UPPER", reason: "InvalidImageName"},
+		"missing image":  {image: registry + "/missing:1", reason: "ErrImagePull: .*not found"},
+		"bad image name": {image: registry + "/UPPER", reason: "InvalidImageName: "},
 		"missing secret": {image: image, template: "spec: {volumes: [{name: s, secret: {secretName: absent}}], containers: [{volumeMounts: [{name: s, mountPath: /s}]}]}", reason: `secret "absent" not found`},
 		"full quota":     {image: image, prepare: []string{"create", "quota", "q", "--hard=pods=0,count/jobs.batch=1"}, reason: "exceeded quota"},
 		"missing class":  {image: image, template: "spec: {priorityClassName: absent}", reason: "no PriorityClass with name absent"},
@@ -173,15 +174,15 @@ func TestWhatCannotStartIsReportedWithTheEnginesReason(t *testing.T) {
 				l.kubectl(c.prepare...)
 				l.wait("--for=jsonpath={.status.used.pods}=0", "quota/q")
 			}
-			opts := kube.Options{Template: parse[*corev1.PodTemplateSpec](t, c.template)}
+			opts, reason := kube.Options{Template: parse[*corev1.PodTemplateSpec](t, c.template)}, regexp.MustCompile(c.reason)
 			b := l.backendFor(c.image, opts)
 			started := l.start(b, launch(t, workers(1)), "true")
-			l.until(b, started, func(s cluster.Status) bool { return strings.Contains(s.Reason, c.reason) })
+			l.until(b, started, func(s cluster.Status) bool { return reason.MatchString(s.Reason) })
 
 			opts.StartTimeout = time.Second
 			b = l.backendFor(c.image, opts)
 			must(t, b.Start(l.ctx, started))
-			if s := l.until(b, started, ended)[0]; s.State != cluster.Rejected || !strings.Contains(s.Reason, c.reason) {
+			if s := l.until(b, started, ended)[0]; s.State != cluster.Rejected || !reason.MatchString(s.Reason) {
 				t.Errorf("got %+v", s)
 			}
 		})
