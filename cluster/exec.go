@@ -16,14 +16,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/millrace/millrace/cluster/internal/journal"
 	"github.com/millrace/millrace/cluster/internal/sim"
 	"github.com/millrace/millrace/internal/cgroup"
 	"github.com/millrace/millrace/internal/shareddir"
 )
-
-// outputDelay is how long a program's children may go on with its output after it has ended.
-const outputDelay = 2 * time.Second
 
 // Command is a program to run with [Exec]. No shell sees its arguments.
 type Command struct {
@@ -144,19 +140,25 @@ func (w *Worker) announce(ctx context.Context, port int, probe bool) error {
 func (c Command) run(ctx context.Context, env []string, stdout, log io.Writer, started func(context.Context) error) error {
 	running, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	output, err := newTap(stdout)
+	if err != nil {
+		return err
+	}
 	var stderr tailBuffer
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
 	cmd.Env = append(cmd.Environ(), env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.Stdin), stdout, io.MultiWriter(&stderr, log)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.Stdin), output.program, io.MultiWriter(&stderr, log)
 	// In a process group of its own, what the program starts ends with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.WaitDelay = outputDelay
 	group := cgroup.Self()
 	killsBefore, _ := group.OOMKills() // Where nothing counts them, both counts are zero.
-	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
-		return Permanent(err)
-	} else if err != nil {
+	if err := cmd.Start(); err != nil {
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
+			err = Permanent(err)
+		}
+		_ = output.close(0) // nothing was written
 		return err
 	}
 	waiting, waited := context.WithCancel(context.Background())
@@ -170,12 +172,16 @@ func (c Command) run(ctx context.Context, env []string, stdout, log io.Writer, s
 		_ = shareddir.Sleep(waiting, grace/2)
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	})
-	err := cmd.Wait()
+	delay := outputDelay
+	if err = cmd.Wait(); errors.Is(err, exec.ErrWaitDelay) {
+		err, delay = nil, 0
+	}
+	err = cmp.Or(err, output.close(delay))
 	cause := context.Cause(running)
 	cancel(nil)
 	waited()
 	beside.Wait()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) || cause != nil {
+	if err == nil || cause != nil {
 		return cause
 	}
 
@@ -198,28 +204,4 @@ func (c Command) run(ctx context.Context, env []string, stdout, log io.Writer, s
 // endedBy reports whether a signal ended a program, or the child that a shell was waiting for.
 func endedBy(status syscall.WaitStatus, signal syscall.Signal) bool {
 	return status.Signaled() && status.Signal() == signal || status.ExitStatus() == 128+int(signal)
-}
-
-// limitedBuffer holds as much as a result may.
-type limitedBuffer struct {
-	data       []byte
-	overflowed bool
-}
-
-func (b *limitedBuffer) Write(p []byte) (int, error) {
-	if b.overflowed = b.overflowed || len(b.data)+len(p) > journal.MaxValue; b.overflowed {
-		return 0, io.ErrShortWrite
-	}
-	b.data = append(b.data, p...)
-	return len(p), nil
-}
-
-// tailBuffer keeps the last few kilobytes.
-type tailBuffer []byte
-
-func (b *tailBuffer) Write(p []byte) (int, error) {
-	const keep = 4 << 10
-	*b = append(*b, p...)
-	*b = (*b)[max(len(*b)-keep, 0):]
-	return len(p), nil
 }

@@ -42,6 +42,31 @@ func TestCommandsAreRetriedAndTheirFailuresExplained(t *testing.T) {
 	wantError(t, err, nil, "context of a task")
 }
 
+// A stalledWriter lets the command go on at its first write, and is then held up as a suspended worker is.
+type stalledWriter struct {
+	text, signal string
+}
+
+func (w *stalledWriter) Write(p []byte) (int, error) {
+	if w.text == "" {
+		if err := os.WriteFile(w.signal, nil, 0o600); err != nil {
+			return 0, err
+		}
+		time.Sleep(3 * time.Second)
+	}
+	w.text += string(p)
+	return len(p), nil
+}
+
+func TestAWorkerThatIsHeldUpLosesNoOutput(t *testing.T) {
+	t.Parallel()
+	w := &stalledWriter{signal: filepath.Join(t.TempDir(), "go on")}
+	err := cluster.RunCommand(t.Context(), sh(`echo first; until [ -e "$1" ]; do sleep 0.01; done; echo last`, w.signal), w)
+	if err != nil || w.text != "first\nlast\n" {
+		t.Errorf("got %q, error %v", w.text, err)
+	}
+}
+
 func TestACommandServesUntilItIsSentSIGTERM(t *testing.T) {
 	// The test listens in the command's place, since a shell cannot.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

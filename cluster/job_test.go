@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -158,6 +159,12 @@ func TestProgressAndTimingsFollowTheJob(t *testing.T) {
 		if s := got.Started; got != cluster.TimingsOf(job.Processes()) || got.Placed.Max != 0 || s.Count != 16 || s.P50 < 5*time.Second ||
 			s.P50 >= s.P90 || s.Max > 15*time.Second || got.Finished.P50 != s.P50+4*time.Minute {
 			t.Errorf("got %+v", got)
+		}
+		text, err := json.Marshal(got)
+		must(t, err)
+		var back cluster.Timings
+		if err := json.Unmarshal(text, &back); err != nil || back != got {
+			t.Errorf("%s came back as %+v, error %v", text, back, err)
 		}
 	})
 }

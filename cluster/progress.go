@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/millrace/millrace/internal/seconds"
 	"github.com/millrace/millrace/internal/stats"
 )
 
@@ -104,8 +105,18 @@ func PercentilesOf(durations []time.Duration) Percentiles {
 }
 
 // MarshalJSON returns an object with the keys count, p50, p90, p99 and max.
-func (p Percentiles) MarshalJSON() ([]byte, error) {
-	return json.Marshal(map[string]float64{
-		"count": float64(p.Count), "p50": p.P50.Seconds(), "p90": p.P90.Seconds(), "p99": p.P99.Seconds(), "max": p.Max.Seconds(),
-	})
+func (p Percentiles) MarshalJSON() ([]byte, error) { return json.Marshal(p.fields()) }
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (p *Percentiles) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, p.fields()) }
+
+func (p *Percentiles) fields() any {
+	type d = seconds.Duration
+	return &struct {
+		Count *int `json:"count"`
+		P50   *d   `json:"p50"`
+		P90   *d   `json:"p90"`
+		P99   *d   `json:"p99"`
+		Max   *d   `json:"max"`
+	}{&p.Count, (*d)(&p.P50), (*d)(&p.P90), (*d)(&p.P99), (*d)(&p.Max)}
 }

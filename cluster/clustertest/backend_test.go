@@ -3,6 +3,7 @@ package clustertest_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -186,6 +187,12 @@ func TestScaleTimesThePullUnlessItIsDoneBefore(t *testing.T) {
 	}
 	if warm.Completed != 4 || warm.Ready.Max > 5*time.Second || warm.Preload < 50*time.Second || warm.AllUp < 7*time.Second || warm.PlacementsPerSecond != 16.0/6 {
 		t.Errorf("with preloading: %v", warm)
+	}
+	text, err := json.Marshal(warm)
+	must(t, err)
+	var back clustertest.ScaleReport
+	if err := json.Unmarshal(text, &back); err != nil || back.String() != warm.String() {
+		t.Errorf("%s came back as %v, error %v", text, &back, err)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/cluster"
 	"github.com/millrace/millrace/internal/junit"
+	"github.com/millrace/millrace/internal/seconds"
 )
 
 // ScaleReport is what [Scale] measured.
@@ -17,6 +18,8 @@ type ScaleReport struct {
 	// Up counts the groups that came up in time, and Completed those that then finished with the right results.
 	Up        int `json:"groups_ready"`
 	Completed int `json:"groups_completed"`
+	// Failed counts those with any error.
+	Failed int `json:"groups_failed"`
 	// Simulated says that the times follow from the fake's delays and the library's own cost, and from no real engine.
 	Simulated bool `json:"simulated"`
 	// BindingOnly says that no member was waited for: the times end where the engine placed it.
@@ -38,13 +41,18 @@ type ScaleReport struct {
 }
 
 // MarshalJSON writes durations as seconds.
-func (r ScaleReport) MarshalJSON() ([]byte, error) {
-	type plain ScaleReport
-	return json.Marshal(struct {
-		plain
-		Preload float64 `json:"preload_seconds"`
-		AllUp   float64 `json:"all_ready_seconds"`
-	}{plain(r), r.Preload.Seconds(), r.AllUp.Seconds()})
+func (r ScaleReport) MarshalJSON() ([]byte, error) { return json.Marshal(r.fields()) }
+
+// UnmarshalJSON reads what MarshalJSON writes, which has the figures but not the outcome of each group.
+func (r *ScaleReport) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, r.fields()) }
+
+func (r *ScaleReport) fields() any {
+	type Plain ScaleReport
+	return &struct {
+		*Plain
+		Preload *seconds.Duration `json:"preload_seconds"`
+		AllUp   *seconds.Duration `json:"all_ready_seconds"`
+	}{(*Plain)(r), (*seconds.Duration)(&r.Preload), (*seconds.Duration)(&r.AllUp)}
 }
 
 func (r *ScaleReport) sum(began time.Time) {
@@ -58,6 +66,9 @@ func (r *ScaleReport) sum(began time.Time) {
 		began = first
 	}
 	for _, g := range r.results {
+		if g.err != nil {
+			r.Failed++
+		}
 		if g.upAt.IsZero() {
 			continue
 		}
@@ -73,18 +84,16 @@ func (r *ScaleReport) sum(began time.Time) {
 
 // Err returns nil if nothing went wrong, and otherwise how many groups failed, and why the first did.
 func (r *ScaleReport) Err() error {
-	failed, first := 0, 0
-	for i, g := range r.results {
-		if g.err != nil {
-			if failed++; failed == 1 {
-				first = i
-			}
-		}
-	}
-	if failed == 0 {
+	if r.Failed == 0 {
 		return nil
 	}
-	return fmt.Errorf("clustertest: %d of %d groups failed; group %d: %w", failed, r.Groups, first, r.results[first].err)
+	err := fmt.Errorf("clustertest: %d of %d groups failed", r.Failed, r.Groups)
+	for i, g := range r.results {
+		if g.err != nil {
+			return fmt.Errorf("%w; group %d: %w", err, i, g.err)
+		}
+	}
+	return err
 }
 
 // times says what kind of times the report has.
