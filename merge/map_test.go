@@ -100,16 +100,17 @@ func TestWorkersBeginWithinTheBudgetUntilAResultIsMeasured(t *testing.T) {
 	for resultSize, want := range map[int64][2]int64{0: {4, 32}, 1 << 10: {32, 32}} {
 		synctest.Test(t, func(t *testing.T) {
 			var running atomic.Int64
-			var got [2]int64
-			time.AfterFunc(30*time.Second, func() { got[0] = running.Load() })
-			time.AfterFunc(90*time.Second, func() { got[1] = running.Load() })
+			seen := make(chan int64, 2)
+			for _, at := range []time.Duration{30 * time.Second, 90 * time.Second} {
+				time.AfterFunc(at, func() { seen <- running.Load() })
+			}
 			_, err := merge.MapReduce(t.Context(), merge.Range(0, 100), func(context.Context, int) (string, error) {
 				running.Add(1)
 				defer running.Add(-1)
 				time.Sleep(time.Minute)
 				return "small", nil
 			}, bracket, merge.Options{Workers: 32, ResultSize: resultSize})
-			if err != nil || got != want {
+			if got := [2]int64{<-seen, <-seen}; err != nil || got != want {
 				t.Errorf("ResultSize %d: %v workers in the first two rounds, want %v: %v", resultSize, got, want, err)
 			}
 		})
