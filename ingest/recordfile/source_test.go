@@ -2,7 +2,6 @@ package recordfile_test
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/millrace/millrace/ingest"
@@ -29,14 +27,6 @@ func open(tb testing.TB, fsys fs.FS, split bufio.SplitFunc) *recordfile.Source {
 	return formattest.Must(recordfile.Open(tb.Context(), fsys, split, recordfile.Options{}))
 }
 
-func gzipped(data []byte) []byte {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	formattest.Must(w.Write(data))
-	formattest.Check(w.Close())
-	return packed.Bytes()
-}
-
 func TestRecordsOfAnySizeComeFromPlainAndCompressedFiles(t *testing.T) {
 	var records [][]byte
 	var plain []byte
@@ -50,7 +40,7 @@ func TestRecordsOfAnySizeComeFromPlainAndCompressedFiles(t *testing.T) {
 	}
 	ingesttest.TestSource(t, open(t, fstest.MapFS{
 		"a.rec":     {Data: plain},
-		"b.rec.GZ":  {Data: gzipped(plain)},
+		"b.rec.GZ":  {Data: formattest.Gzipped(plain)},
 		"c.rec.zst": {Data: formattest.Must(zstd.NewWriter(nil)).EncodeAll(plain, nil)},
 		"empty":     {},
 		"_SUCCESS":  {Data: []byte("not records")},
@@ -75,7 +65,7 @@ func TestNothingIsLostSilentlyAndNoFragmentPassesForARecord(t *testing.T) {
 		}
 		return n, line, err
 	}
-	packed := gzipped([]byte("one\ntwo"))
+	packed := formattest.Gzipped([]byte("one\ntwo"))
 	for name, c := range map[string]struct {
 		fsys       fs.FS
 		split      bufio.SplitFunc

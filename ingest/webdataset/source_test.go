@@ -3,7 +3,6 @@ package webdataset_test
 import (
 	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -43,14 +42,6 @@ func archive(format tar.Format, members ...any) []byte {
 
 func plain(members ...any) []byte { return archive(tar.FormatUnknown, members...) }
 
-func gzipped(data []byte) []byte {
-	var file bytes.Buffer
-	w := gzip.NewWriter(&file)
-	formattest.Must(w.Write(data))
-	formattest.Check(w.Close())
-	return file.Bytes()
-}
-
 func padded(file []byte, record int) []byte {
 	return append(file, make([]byte, (record-len(file)%record)%record)...)
 }
@@ -88,7 +79,7 @@ func TestPassesTheSuite(t *testing.T) {
 	}
 	file := plain(members...)
 	source := open(fstest.MapFS{
-		"a.tar": {Data: file}, "b.TAR.GZ": {Data: gzipped(file)}, "sizes.json": {}, "empty.tar": {Data: plain()},
+		"a.tar": {Data: file}, "b.TAR.GZ": {Data: formattest.Gzipped(file)}, "sizes.json": {}, "empty.tar": {Data: plain()},
 		"c.tar.zst": {Data: formattest.Must(zstd.NewWriter(nil)).EncodeAll(file, nil)},
 	})
 	samples := formattest.Values(t, source)
@@ -179,7 +170,7 @@ func TestEveryCutOrZeroFillIsReported(t *testing.T) {
 	file := plain("a.jpg=1", "a.cls=2", "b.jpg=3", "b.cls=4", "c.jpg=5", "c.cls=6")
 	want := []string{"a: jpg=1 cls=2", "b: jpg=3 cls=4", "c: jpg=5 cls=6"}
 	for at := 0; at <= len(file)-1024; at += 128 {
-		damaged := map[string][]byte{"cut": file[:at], "cut, then gzipped": gzipped(file[:at])}
+		damaged := map[string][]byte{"cut": file[:at], "cut, then gzipped": formattest.Gzipped(file[:at])}
 		if at <= len(file)-2048 { // later, there is nothing but zeros to lose
 			damaged["zero-filled"] = append(file[:at:at], make([]byte, len(file)-at)...)
 			damaged["holed"] = slices.Concat(file[:at], make([]byte, 1024), file[at:])
@@ -195,7 +186,7 @@ func TestEveryCutOrZeroFillIsReported(t *testing.T) {
 
 func TestDamageIsNamed(t *testing.T) {
 	good := plain("a.x=1", "b.x=2")
-	flipped, badSum := slices.Clone(good), gzipped(good)
+	flipped, badSum := slices.Clone(good), formattest.Gzipped(good)
 	flipped[1024] ^= 1
 	badSum[len(badSum)-6] ^= 1
 	var huge bytes.Buffer
@@ -207,7 +198,7 @@ func TestDamageIsNamed(t *testing.T) {
 		"two tar files joined":           slices.Concat(good, good),
 		"decompressing gzip":             badSum,
 		"over the size limit":            huge.Bytes(),
-		"gzip: invalid header":           append(padded(gzipped(good), 10<<10), "more, and not gzip"...),
+		"gzip: invalid header":           append(padded(formattest.Gzipped(good), 10<<10), "more, and not gzip"...),
 		"Git LFS pointer":                []byte("version https://git-lfs.github.com/spec/v1\n"),
 		"xz compression":                 []byte("\xfd7zXZ\x00\x00\x04"),
 		"bzip2 compression":              []byte("BZh91AY&SY...."),
@@ -222,8 +213,8 @@ func TestDamageIsNamed(t *testing.T) {
 
 func TestGzipMayComeInPiecesAndBePadded(t *testing.T) {
 	file := plain("a.x=1", "b.x=2")
-	pieces := slices.Concat(gzipped(file[:700]), gzipped(nil), gzipped(file[700:]))
-	for _, file := range [][]byte{pieces, padded(gzipped(file), 10<<10)} {
+	pieces := slices.Concat(formattest.Gzipped(file[:700]), formattest.Gzipped(nil), formattest.Gzipped(file[700:]))
+	for _, file := range [][]byte{pieces, padded(formattest.Gzipped(file), 10<<10)} {
 		if got := show(formattest.Values(t, open(oneShard(file)))); !slices.Equal(got, []string{"a: x=1", "b: x=2"}) {
 			t.Errorf("got %q", got)
 		}
@@ -276,7 +267,7 @@ func FuzzRead(f *testing.F) {
 			f.Add(test.file)
 		}
 	}
-	f.Add(gzipped(plain("a.x=1")))
+	f.Add(formattest.Gzipped(plain("a.x=1")))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		// A fuzzer seldom gets a header's checksum right by itself.
 		mended := slices.Clone(file)

@@ -2,6 +2,8 @@
 package formattest
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"os"
@@ -26,6 +28,15 @@ func Check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+// Gzipped returns data as one member of a gzip file.
+func Gzipped(data []byte) []byte {
+	var file bytes.Buffer
+	w := gzip.NewWriter(&file)
+	Must(w.Write(data))
+	Check(w.Close())
+	return file.Bytes()
 }
 
 // A Result is what reading gave.
